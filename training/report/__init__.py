@@ -1,0 +1,1 @@
+"""What every evaluation report is made of: tables, pictures and a page."""
