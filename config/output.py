@@ -1,5 +1,6 @@
 """The objects that petpacs adds to a study, and what their series are called."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from enum import StrEnum
@@ -21,12 +22,12 @@ class ObjectKind(StrEnum):
     SEG = "seg"
     SR = "sr"
     BOOKMARKS = "bookmarks"
-    REFUSAL = "refusal"
+    REFUSAL = "not-processed"
 
     @classmethod
     def of_file(cls, name: str) -> Self:
         """Raises `ValueError` for a name or stem that is not a result's."""
-        return cls(name.removesuffix(".dcm").partition("-")[0])
+        return cls(re.sub(r"(-\d+)?(\.dcm|\.png)?$", "", name))
 
     @property
     def sop_class_uid(self) -> str:
