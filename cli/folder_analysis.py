@@ -4,6 +4,7 @@ import hashlib
 import uuid
 from collections import Counter
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,11 @@ from petpacs.cli.terminal import console, progress_bar, show_findings
 from petpacs.config.clinical.values import ClinicalContext
 from petpacs.config.errors import ModelError, RefusedError
 from petpacs.config.job import Examination, Job
+from petpacs.config.output import ObjectKind
 from petpacs.config.protocol import FINDINGS_FILE
 from petpacs.config.settings import Settings
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.findings import RefusedResult
-from petpacs.dicom_sr.series import PAGES, REPORT, SEGMENTATION
 from petpacs.plugin.clinical.records import Records
 from petpacs.plugin.clinical.request import read_request
 from petpacs.plugin.selection.folder import read_folder
@@ -112,7 +113,11 @@ def _folder_names(entries: list[Examination | RefusedStudy]) -> list[str]:
 def _emptied(out_dir: Path) -> Path:
     """An earlier run's objects must not stand beside this run's refusal."""
     out_dir.mkdir(parents=True, exist_ok=True)
-    objects = [f"{series.stem}.dcm" for series in (*PAGES.values(), SEGMENTATION, REPORT)]
-    for name in (FINDINGS_FILE, *objects, *(f"{page}.png" for page in PAGES)):
-        (out_dir / name).unlink(missing_ok=True)
+    (out_dir / FINDINGS_FILE).unlink(missing_ok=True)
+    for kind, suffix in product(ObjectKind, ("dcm", "png")):
+        for path in (
+            *out_dir.glob(f"{kind}.{suffix}"),
+            *out_dir.glob(f"{kind}-[0-9][0-9].{suffix}"),
+        ):
+            path.unlink()
     return out_dir

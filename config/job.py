@@ -2,6 +2,7 @@
 
 from petpacs.config.analysis import AnalysisSettings
 from petpacs.config.clinical.values import ClinicalContext
+from petpacs.config.output import EarlierResult, OutputSettings
 from petpacs.config.record import Record
 from petpacs.config.tracer import Tracer
 
@@ -37,3 +38,5 @@ class Job(Record):
     examination: Examination
     settings: AnalysisSettings
     clinical: ClinicalContext = ClinicalContext()
+    output: OutputSettings = OutputSettings()
+    supersedes: tuple[EarlierResult, ...] = ()
