@@ -18,6 +18,10 @@ def starter(
     steps: Annotated[int, Option(min=1, help="About a second each on one core.")] = 2800,
     seed: Annotated[int, Option(min=0)] = 0,
     organ_maps: OrganMapsOption = None,
+    start_from: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="An earlier run's folder, to go on from with another seed."),
+    ] = None,
     device: DeviceOption = None,
 ) -> None:
     """Train the small PET-only model, on simulated scans alone."""
@@ -37,6 +41,7 @@ def starter(
             steps=steps,
             seed=seed,
             organ_maps=find_organ_maps(organ_maps) if organ_maps else [],
+            start_from=start_from,
             device=Device.named(device or "auto"),
             progress=progress,
         )

@@ -15,6 +15,7 @@ from petpacs.training.simulator.uptake import Part, log_uniform
 
 _TUMOUR_HU = 40
 _SCLEROTIC_HU = 500
+_NECROTIC_HU = 20
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def _sites(body: Sketch, anatomy: Anatomy) -> dict[str, _Site]:
         "mesentery": _Site(mesentery, 48, 0.6, 0.1),
         "pelvic_wall": _Site(pelvic_wall, 30, 1, 2),
         "groins": _Site(groins, 24, 0.7, 0.3),
-        "pelvic_floor": _Site(pelvic_floor, 32, 1.2, 2),
+        "pelvic_floor": _Site(pelvic_floor, 32, 1.7, 2),
         "pharynx": _Site(pharynx, 20, 0.3, 0.02, host="tonsils"),
         "bones": _Site(bones, 26, 1.5, 4, host="spine", hu=_SCLEROTIC_HU),
         "ribs": _Site(anatomy["ribs"], 16, 0.4, 1.5, host="spine", hu=_SCLEROTIC_HU),
@@ -133,23 +134,31 @@ def _sites(body: Sketch, anatomy: Anatomy) -> dict[str, _Site]:
 def _mass(
     rng: np.random.Generator, centre_mm: Points, radius_mm: float, suv: float, hu: float
 ) -> list[Part]:
-    radii_mm = radius_mm * rng.lognormal((-0.08, -0.08, 0.12), 0.16)
-    rotation = Rotation.from_rotvec(rng.normal(0, 0.5, 3)).as_matrix()
-    large = radius_mm > 20
-    mottle = rng.uniform(0.12, 0.5) if large else rng.uniform(0.05, 0.25)
+    mottle = rng.uniform(0.12, 0.5) if radius_mm > 16 else rng.uniform(0.05, 0.25)
     texture = Ripples(rng, rng.uniform(22, 55))
+    proportions = rng.lognormal((-0.08, -0.08, 0.12), 0.16)
+    rotation = Rotation.from_rotvec(rng.normal(0, 0.5, 3)).as_matrix()
 
-    def layer(share: float, layer_suv: float, layer_hu: float) -> Part:
+    def lump(share: float, offset_share: float, lump_suv: float, lump_hu: float = hu) -> Part:
+        direction = rng.normal(size=3)
         shape = Ellipsoid(
-            centre_mm + rng.normal(0, 0.25 * (1 - share) * radius_mm, 3),
-            share * radii_mm,
+            centre_mm + offset_share * radius_mm * direction / np.linalg.norm(direction),
+            share * radius_mm * proportions,
             rotation,
             lumps=Ripples(rng, rng.uniform(1.5, 3) * radius_mm),
         )
-        return Part(shape, Tissue.LESION, layer_suv, layer_hu, mottle, texture)
+        return Part(shape, Tissue.LESION, lump_suv, lump_hu, mottle, texture)
 
-    layers = [layer(1, suv, hu)]
-    if large and rng.random() < 0.5:
-        # A necrotic core.
-        layers.append(layer(rng.uniform(0.4, 0.8), rng.uniform(0.6, 2), 20))
-    return layers
+    form = rng.random()
+    if radius_mm > 12 and form < 0.25:
+        # Matted nodes, or a tumour that has grown in lobes.
+        return [
+            lump(rng.uniform(0.45, 0.8), rng.uniform(0.3, 0.8), suv * rng.lognormal(0, 0.2))
+            for _ in range(rng.integers(2, 6))
+        ]
+    if radius_mm > 16 and form < 0.65:
+        # A dead core. Off centre it leaves a cup or a crescent, as an ulcer does.
+        share = rng.uniform(0.4, 0.85)
+        core = lump(share, rng.uniform(0, 1.25 - share), rng.uniform(0.6, 2), _NECROTIC_HU)
+        return [lump(1, 0, suv), core]
+    return [lump(1, 0, suv)]

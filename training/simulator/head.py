@@ -10,7 +10,7 @@ _SKULL_BASE_MM = (0, -42, 668)
 
 def draw_head(rng: np.random.Generator) -> dict[str, Solid]:
     nod, tilt, twist = rng.normal((0, 0, 0), (14, 3, 5))
-    head = Sketch(rng, rng.normal(_SKULL_BASE_MM, (2, 10, 11)), turn((nod, tilt, twist)))
+    head = Sketch(rng, rng.normal(_SKULL_BASE_MM, (2, 11, 14)), turn((nod, tilt, twist)))
     neck = Sketch(rng, (head.origin_mm - _SKULL_BASE_MM) / 2)
     return {
         "head": [
@@ -55,8 +55,9 @@ def draw_head(rng: np.random.Generator) -> dict[str, Solid]:
 
 def _larynx(neck: Sketch) -> Solid:
     """The vocal cords form a V, and the muscles behind them work during speech."""
-    voice = Sketch(neck.rng, neck.place((0, -52, 596)) + neck.rng.normal(0, (1, 6, 10)))
+    voice = Sketch(neck.rng, neck.place((0, -52, 596)) + neck.rng.normal(0, (1, 7, 11)))
     size = neck.rng.uniform(0.8, 1.4)
-    muscles = voice.blobs((size * 8, 4, 0), size * np.array([5, 6, 8]), shift_mm=1)
+    apart_mm = size * neck.rng.uniform(7, 11)
+    muscles = voice.blobs((apart_mm, 4, 0), size * np.array([5, 6, 8]), shift_mm=1)
     cords = voice.tubes([(size * 7, 0, 2), (2, -18 * size, 2)], 4, shift_mm=1)
     return [*muscles, *cords] if neck.rng.random() < 0.5 else muscles

@@ -97,7 +97,7 @@ def _voided_bladder(rng: np.random.Generator) -> Solid:
     horns_mm = [(0, -depth_mm, 5), (across_mm, back_mm, 3), (-across_mm, back_mm, 3)]
     shapes = pelvis.blob((0, 0, 0), (width_mm, depth_mm, height_mm), lumpy=True)
     for horn_mm in horns_mm:
-        shapes += pelvis.blob(horn_mm, rng.uniform(6, (18, 18, 13)), shift_mm=4, lumpy=True)
+        shapes += pelvis.blob(horn_mm, rng.uniform(6, (15, 13, 11)), shift_mm=2, lumpy=True)
     return shapes
 
 

@@ -80,7 +80,7 @@ def _draw_person(rng: np.random.Generator, tracer: Tracer) -> Person:
 
 
 def _draw_coverage_mm(rng: np.random.Generator) -> tuple[float, float]:
-    """From the thighs, or sometimes the knees, to the skull base or the vertex."""
+    """From the thighs, or sometimes the knees, to somewhere in the face or to the vertex."""
     lowest_mm = rng.uniform(-260, -90) if rng.random() < 0.85 else rng.uniform(-520, -260)
-    highest_mm = rng.uniform(665, 750) if rng.random() < 0.6 else rng.uniform(840, 880)
+    highest_mm = rng.uniform(630, 750) if rng.random() < 0.6 else rng.uniform(840, 880)
     return lowest_mm, highest_mm

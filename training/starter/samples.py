@@ -26,8 +26,8 @@ _TILES_PER_PATIENT = 10
 _PATIENTS_KEPT = 200
 # Fainter tissue is background, whatever it is, unless it is the liver.
 _VISIBLE_SUV = 1.5
-# What tiles are aimed at. Most tissues lie in the abdomen, so lesions and the head count more.
-_AIMS = (*Tissue, *[Tissue.LESION] * 4, *[Tissue.HEAD_AND_NECK] * 2)
+# What tiles are aimed at. Most tissues lie in the abdomen, so the rest count more than once.
+_AIMS = (*Tissue, *[Tissue.LESION] * 4, *[Tissue.HEAD_AND_NECK] * 2, Tissue.BLADDER)
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ def training_tiles(
 def _new_patient(rng: np.random.Generator, plan: Plan, organ_maps: Sequence[Path]) -> _Patient:
     scan = simulate(
         FIRST_TRAINING_SEED + int(rng.integers(2**32)),
-        Tracer.FDG if rng.random() < 0.62 else Tracer.PSMA,
-        lesion_count=0 if rng.random() < 0.06 else int(log_uniform(rng, 2, 45)),
+        Tracer.FDG if rng.random() < 0.52 else Tracer.PSMA,
+        lesion_count=0 if rng.random() < 0.06 else int(log_uniform(rng, 1.5, 50)),
         with_ct=False,
-        organ_maps=organ_maps if rng.random() < 0.75 else (),
+        organ_maps=organ_maps if rng.random() < 0.6 else (),
     )
     source = ModelInput([np.log1p(scan.suv.voxels)], scan.suv.grid.spacing_mm.tolist(), plan)
     log_suv = source.tile((0, 0, 0), source.shape)[0]

@@ -1,4 +1,4 @@
-"""The starter's network, loss and training loop."""
+"""The starter's network and training loop."""
 
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -7,25 +7,23 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy
 
 from petpacs.config.progress import Progress, silent
 from petpacs.config.tracer import Tracer
 from petpacs.training.plans import CONFIGURATION, write_plans
 from petpacs.training.simulator.scan import Tissue
+from petpacs.training.starter.loss import starter_loss
 from petpacs.training.starter.muon import Muon
-from petpacs.training.starter.samples import HOT_SUV, training_tiles
+from petpacs.training.starter.samples import training_tiles
 from petpacs.worker.segmentation.device import Device
 from petpacs.worker.segmentation.manifest import MANIFEST_NAME, ByRegion, Manifest
 from petpacs.worker.segmentation.plan import Plan
-from petpacs.worker.segmentation.weights import Training, write_fold
+from petpacs.worker.segmentation.weights import Training, load_into, read_folds, write_fold
 
 _BATCH_SIZE = 2
-_LEARNING_RATE = 2.5e-3
+_LEARNING_RATE = 2e-3
 _WARM_UP_STEPS = 40
 _STEPS_BETWEEN_SAVES = 250
-# The rest of the background teaches nothing more, and would take most of the loss's time.
-_BACKGROUND_SAMPLED = 0.03
 
 
 def train_starter(
@@ -34,16 +32,21 @@ def train_starter(
     steps: int,
     seed: int,
     organ_maps: Sequence[Path],
+    start_from: Path | None,
     device: Device,
     progress: Progress = silent,
 ) -> list[float]:
     """Leaves a model in `folder`, and returns each step's loss."""
+    first_weights = read_folds(start_from)[0] if start_from else None
     plan = _write_description(folder)
     if device.precision == torch.float16:
         # Its gradients would underflow, and this network is too small to gain from it.
         device = Device(device.place, torch.float32)
     torch.manual_seed(seed)
-    network = device.take_network(plan.build_network())
+    network = plan.build_network()
+    if first_weights:
+        load_into(network, first_weights)
+    network = device.take_network(network)
     # Muon suits the kernels between hidden layers; the first, the heads and biases go to AdamW.
     kernels = {
         name: parameter
@@ -58,7 +61,7 @@ def train_starter(
         images, labels = _batch(tiles, device)
         with device.autocast():
             logits = network(images)
-        loss = _loss(logits, images, labels)
+        loss = starter_loss(logits, images, labels)
         network.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2)
@@ -113,23 +116,3 @@ def _batch(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     images, labels = zip(*islice(tiles, _BATCH_SIZE), strict=True)
     return device.take_batch(torch.stack(images)), torch.stack(labels).to(device.place)
-
-
-def _loss(logits: torch.Tensor, images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy that favours uptake and small structures, plus Dice for the lesions."""
-    suv = images[:, 0].expm1()
-    chosen = (labels > 0) | (suv > HOT_SUV / 2) | (torch.rand_like(suv) < _BACKGROUND_SAMPLED)
-    logits, labels, hot = (
-        logits.movedim(1, -1)[chosen].float(),
-        labels[chosen],
-        suv[chosen] >= HOT_SUV,
-    )
-    group = 2 * labels + hot
-    weights = (torch.bincount(group)[group] + 30).rsqrt() * torch.where(hot, 1, 0.25)
-    is_lesion = labels == Tissue.LESION
-    # A hidden tumour costs more than a false candidate.
-    weights = weights * torch.where(is_lesion, 2, 1)
-    entropy = (weights * cross_entropy(logits, labels, reduction="none")).sum() / weights.sum()
-    guess, truth = logits[hot].softmax(-1)[:, Tissue.LESION], is_lesion[hot]
-    dice = (2 * (guess * truth).sum() + 20) / (guess.sum() + truth.sum() + 20)
-    return entropy + 0.5 * (1 - dice)
