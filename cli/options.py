@@ -30,7 +30,11 @@ BrokerOption = Annotated[
 ]
 ModelOption = Annotated[
     str | None,
-    Option(metavar="NAME", help="'starter', or an nnU-Net model folder.", show_default="starter"),
+    Option(
+        metavar="NAME",
+        help="An installed model, 'starter', or an nnU-Net model folder.",
+        show_default="the one in use",
+    ),
 ]
 ThresholdOption = Annotated[
     str | None,

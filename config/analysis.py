@@ -7,6 +7,8 @@ from pydantic import PositiveFloat
 from petpacs.config.record import Record
 from petpacs.config.tracer import Tracer
 
+AUTOMATIC = "auto"
+STARTER = "starter"
 DEMO_SUBTYPE_MODEL = "demo"
 
 ThresholdRule = PositiveFloat | Literal["liver"]
@@ -14,8 +16,8 @@ ThresholdRule = PositiveFloat | Literal["liver"]
 
 
 class TracerSettings(Record):
-    model: str = "starter"
-    """`starter`, or the path of an nnU-Net model folder on the worker."""
+    model: str = AUTOMATIC
+    """`auto`, `starter`, an installed model's `name` or `name@version`, or a worker's folder."""
     threshold: ThresholdRule | None = None
     """Overrides the rule that the model declares."""
 

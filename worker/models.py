@@ -2,6 +2,8 @@
 
 import logging
 
+import torch
+
 from petpacs.config.analysis import AnalysisSettings
 from petpacs.config.errors import ModelError
 from petpacs.worker.segmentation.models import Segmenters
@@ -23,5 +25,7 @@ class Models:
                 self.subtype.get(choose(settings.subtype_model))
         except ModelError as error:
             logger.error("The subtype model does not load: %s", error)
+        except torch.OutOfMemoryError:
+            raise
         except Exception:  # The tumour burden does not need it, and each job reports the cause.
             logger.exception("The subtype model does not load")

@@ -1,9 +1,7 @@
 """Runs an nnU-Net model on the parts of a scan that matter."""
 
-import hashlib
 from collections.abc import Sequence
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,10 +10,10 @@ from numpy.typing import NDArray
 from petpacs.config.errors import ModelError
 from petpacs.config.progress import Progress, silent
 from petpacs.worker.segmentation.device import Device
+from petpacs.worker.segmentation.ensemble import Ensemble
 from petpacs.worker.segmentation.model_input import ModelInput
 from petpacs.worker.segmentation.plan import Plan
 from petpacs.worker.segmentation.tiles import place_tiles
-from petpacs.worker.segmentation.weights import load_into, read_folds
 
 
 class Prediction:
@@ -52,17 +50,12 @@ class Prediction:
 class Engine:
     """All folds of one model, ready on a device."""
 
-    def __init__(self, folder: Path, device: Device) -> None:
-        folds = read_folds(folder)
-        self.plan = Plan.read(folder, folds[0].training.configuration)
-        self.fingerprint = hashlib.sha256("".join(f.sha256 for f in folds).encode()).hexdigest()
-        self._mirror_axes = [axis + 2 for axis in folds[0].training.mirror_axes]
+    def __init__(self, ensemble: Ensemble, device: Device) -> None:
+        self.plan = ensemble.plan
+        self.fingerprint = ensemble.fingerprint
+        self._mirror_axes = [axis + 2 for axis in ensemble.mirror_axes]
         self._device = device
-        self._networks = []
-        for fold in folds:
-            network = self.plan.build_network()
-            load_into(network, fold)
-            self._networks.append(device.take_network(network).eval())
+        self._networks = list(map(device.take_network, ensemble.networks()))
 
     @torch.inference_mode()
     def predict(

@@ -18,6 +18,7 @@ from petpacs.worker.images.pet import read_pet
 from petpacs.worker.segmentation import engine as engine_module
 from petpacs.worker.segmentation.device import Device
 from petpacs.worker.segmentation.engine import Engine
+from petpacs.worker.segmentation.ensemble import Ensemble
 from petpacs.worker.segmentation.models import STARTER_FOLDER
 from petpacs.worker.segmentation.plan import Plan
 from tests.support.models import edit_json, tiny_model
@@ -76,7 +77,7 @@ def test_the_same_tiles_give_the_stock_probabilities(tmp_path, shape, spacing_mm
         edit_json(model / "plans.json", change)
     channels = random_channels(shape)
 
-    ours = all_probabilities(Engine(model, CPU), channels, spacing_mm, mirror)
+    ours = all_probabilities(Engine(Ensemble.read(model), CPU), channels, spacing_mm, mirror)
 
     stock = StockPredictor(model, mirror=mirror).probabilities(channels, spacing_mm)[:, 2:, 1:-3]
     assert stock.std() > 0.05
@@ -102,7 +103,7 @@ def test_placed_tiles_agree_with_the_stock_predictor_on_trained_weights(
         suv = read_pet(sorted((real_data(scan) / "image").iterdir())).suv.oriented()
     channels, spacing_mm, hot = [np.log1p(suv.voxels)], suv.grid.spacing_mm, suv.voxels >= 4
 
-    prediction = Engine(STARTER_FOLDER, Device.named("cpu")).predict(
+    prediction = Engine(Ensemble.read(STARTER_FOLDER), Device.named("cpu")).predict(
         channels, spacing_mm, hot, mirror=False
     )
 
@@ -126,7 +127,8 @@ def test_reduced_precision_changes_little(tmp_path, device):
     model, channels = tiny_model(tmp_path), random_channels((28, 20, 24))
 
     exact, reduced = (
-        all_probabilities(Engine(model, d), channels, (9, 7, 7)) for d in (CPU, device)
+        all_probabilities(Engine(Ensemble.read(model), d), channels, (9, 7, 7))
+        for d in (CPU, device)
     )
 
     assert 0 < abs(exact - reduced).max() < 0.05
@@ -136,7 +138,7 @@ def test_a_scan_without_uptake_needs_no_tile(tmp_path):
     channels = random_channels((30, 30, 30))
     nowhere = np.zeros(channels[0].shape, bool)
 
-    engine, progress = Engine(tiny_model(tmp_path), CPU), Mock()
+    engine, progress = Engine(Ensemble.read(tiny_model(tmp_path)), CPU), Mock()
 
     prediction = engine.predict(channels, (5, 5, 5), nowhere, mirror=True, progress=progress)
 
@@ -151,7 +153,9 @@ def test_output_that_is_not_finite_is_an_error_and_not_an_empty_result(tmp_path)
     write_checkpoint(network, model / "fold_0")
 
     with pytest.raises(ModelError, match="not finite"):
-        all_probabilities(Engine(model, CPU), random_channels((20, 20, 20)), (9, 7, 7))
+        all_probabilities(
+            Engine(Ensemble.read(model), CPU), random_channels((20, 20, 20)), (9, 7, 7)
+        )
 
 
 def test_a_missing_device_is_named():

@@ -1,0 +1,45 @@
+"""An nnU-Net folder in memory: its plan, and the weights of its folds."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from petpacs.config.errors import ModelError
+from petpacs.worker.segmentation.plan import Plan
+from petpacs.worker.segmentation.weights import Fold, fold_files, load_into, read_fold
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    plan: Plan
+    folds: tuple[Fold, ...]
+
+    @classmethod
+    def read(cls, folder: Path, *, most_folds: int | None = None) -> Self:
+        folds = tuple(map(read_fold, fold_files(folder)[:most_folds]))
+        if len({fold.training for fold in folds}) > 1:
+            raise ModelError(f"The folds in {folder} were trained in different ways.")
+        return cls(Plan.read(folder, folds[0].training.configuration), folds)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(fold.sha256 for fold in self.folds)
+
+    @property
+    def mirror_axes(self) -> tuple[int, ...]:
+        """The network's axes that training flipped at random."""
+        return self.folds[0].training.mirror_axes
+
+    def networks(self) -> Iterator[torch.nn.Module]:
+        for fold in self.folds:
+            network = self.plan.build_network()
+            load_into(network, fold)
+            yield network.eval()
+
+
+def fingerprint(fold_hashes: Iterable[str]) -> str:
+    return hashlib.sha256("".join(fold_hashes).encode()).hexdigest()
