@@ -32,12 +32,11 @@ class DicomAddress(Record):
     def _from_text(cls, text: object) -> object:
         if not isinstance(text, str):
             return text
-        if "://" in text:
-            # Not quoted, because a URL can hold a password.
-            raise ValueError("delivery to a URL (DICOMweb) is not supported; write AET@HOST:PORT")
         parts = re.fullmatch(r"(.+)@(\[[0-9a-fA-F:]+\]|[\w-]{1,63}(?:\.[\w-]{1,63})*):(\d+)", text)
         if parts is None:
-            raise ValueError(f"{text!r} is not of the form AET@HOST:PORT, as in PACS@pacs:104")
+            raise ValueError(
+                f"{text!r} is neither AET@HOST:PORT, as in PACS@pacs:104, nor a DICOMweb URL"
+            )
         return {"ae_title": parts[1], "host": parts[2].strip("[]"), "port": parts[3]}
 
     def __str__(self) -> str:

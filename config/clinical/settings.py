@@ -1,52 +1,20 @@
 """Where a site keeps its clinical values, and how it marks a pretreatment lymphoma scan."""
 
-from ipaddress import ip_address
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, HttpUrl, SecretStr, StringConstraints, model_validator
-from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydantic import Field, HttpUrl, SecretStr, StringConstraints, model_validator
 
-from petpacs.config.clinical.notation import DateOrder, words
+from petpacs.config.attribute_rule import AttributeRule
+from petpacs.config.clinical.notation import DateOrder
 from petpacs.config.peers import AeTitle
 from petpacs.config.record import Record
+from petpacs.config.tls import UserPath, is_loopback
 
-
-def _checked_attribute(path: str) -> str:
-    keywords = path.split(".")
-    for keyword in keywords:
-        if not keyword or tag_for_keyword(keyword) is None:
-            raise ValueError(f"{keyword!r} is not a DICOM keyword such as StudyDescription")
-    *outer, inner = (dictionary_VR(keyword) == "SQ" for keyword in keywords)
-    if inner or not all(outer):
-        raise ValueError(f"{path!r} is not a path such as ProcedureCodeSequence.CodeValue")
-    return path
-
-
-def _checked_words(phrase: str) -> str:
-    if not words(phrase):
-        raise ValueError(f"{phrase!r} holds no word")
-    return phrase
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-Words = Annotated[str, AfterValidator(_checked_words)]
 Code = Annotated[str, StringConstraints(pattern=r"^[^|,\s]+\|[^|,\s]+$")]
 """`SYSTEM|CODE`, as in a FHIR search."""
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
-class Rule(Record):
-    attribute: Annotated[str, AfterValidator(_checked_attribute)]
-    phrase: Words
-    """Whole words, in either case."""
-    unless: tuple[Words, ...] = ()
+class Rule(AttributeRule):
     establishes: Literal["lymphoma", "pretreatment", "both"]
 
 
@@ -66,7 +34,7 @@ class FhirSettings(Record):
     def _keeps_secrets(self) -> Self:
         if self.url.username or self.url.password or self.url.query:
             raise ValueError("url must be the server's base, with no user, password or query")
-        in_clear = self.url.scheme == "http" and not _is_loopback(self.url.host or "")
+        in_clear = self.url.scheme == "http" and not is_loopback(self.url.host or "")
         if in_clear and (self.token or self.token_file):
             raise ValueError("a token needs an https url")
         return self

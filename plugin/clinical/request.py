@@ -1,17 +1,16 @@
 """What comes with a scan: whose it is, and what its sender or its order says that it is for."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 
 from pydicom import Dataset
 
 from petpacs.config.clinical.age import age_years, birth_date, scan_day
-from petpacs.config.clinical.notation import words
 from petpacs.config.clinical.settings import ClinicalSettings, Rule
 from petpacs.config.errors import RefusedError
 from petpacs.config.record import Record
-from petpacs.config.selection.attributes import items, named, quoted, text
+from petpacs.config.selection.attributes import named, quoted, text
 from petpacs.config.selection.files import read_file
 
 
@@ -47,7 +46,7 @@ def read_request(
         for title in settings.pretreatment_ae_titles
         if title in called_ae_titles
     ]
-    met = [rule for rule in settings.rules if _meets(image, rule)]
+    met = [rule for rule in settings.rules if rule.is_met_by(image)]
 
     def source(claim: str) -> str | None:
         rules = [_describe(rule) for rule in met if rule.establishes in (claim, "both")]
@@ -68,28 +67,6 @@ def _scan(image: Dataset) -> Scan:
         day=scan_day(image),
         age_years=age_years(image),
     )
-
-
-def _meets(image: Dataset, rule: Rule) -> bool:
-    values = [_spaced(value) for value in _values(image, rule.attribute)]
-
-    def holds(phrase: str) -> bool:
-        return any(_spaced(phrase) in value for value in values)
-
-    return holds(rule.phrase) and not any(map(holds, rule.unless))
-
-
-def _values(dataset: Dataset, path: str) -> Iterator[str]:
-    keyword, _, rest = path.partition(".")
-    if rest:
-        for item in items(dataset, keyword):
-            yield from _values(item, rest)
-    else:
-        yield text(dataset, keyword)
-
-
-def _spaced(phrase: str) -> str:
-    return f" {' '.join(words(phrase))} "
 
 
 def _describe(rule: Rule) -> str:
