@@ -15,6 +15,7 @@ from petpacs.training.simulator.makers import Maker
 class Format(StrEnum):
     DICOM = "dicom"
     NIFTI = "nifti"
+    DEEP_PSMA = "deep-psma"
 
 
 def simulate(
@@ -44,6 +45,7 @@ def simulate(
     """Make whole-body patients whose lesions are known."""
     from petpacs.cli.terminal import progress_bar
     from petpacs.config.simulator import SIMULATOR_MODEL_NAME
+    from petpacs.training.segmenter.cases.simulated import write_case
     from petpacs.training.simulator import patient
     from petpacs.training.simulator.dicom import write_dicom
     from petpacs.training.simulator.organs import find_organ_maps
@@ -53,6 +55,8 @@ def simulate(
     if lymphoma_cohort:
         if tracer is not Tracer.FDG or lesions is not None or maker or organ_maps:
             raise BadParameter("A lymphoma cohort has its own tracer, lesions, makers and organs.")
+        if file_format is Format.DEEP_PSMA:
+            raise BadParameter("A lymphoma cohort is written as dicom or nifti.")
         _simulate_cohort(out, range(seed, seed + count), file_format, spacing_mm)
         return
 
@@ -72,6 +76,9 @@ def simulate(
             if folder.exists():
                 raise RefusedError(f"{folder} exists already.", "Give another folder or seed.")
             folder.mkdir(parents=True)
+            if file_format is Format.DEEP_PSMA:
+                write_case(scan, folder)
+                continue
             write_nifti(scan.tissues, folder / "tissues.nii.gz")
             if file_format is Format.DICOM:
                 write_dicom(scan, folder / "dicom", maker or list(Maker)[number % len(Maker)])

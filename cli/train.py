@@ -6,9 +6,11 @@ from typing import Annotated
 from typer import Option, Typer, echo
 
 from petpacs.cli.options import DeviceOption, OrganMapsOption
+from petpacs.cli.train_segmenter import segmenter
 from petpacs.cli.train_subtype import subtype
 
 train = Typer(help="Train a model.", no_args_is_help=True)
+train.command()(segmenter)
 train.command()(subtype)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from petpacs.worker.images.volume import Grid, Volume
-from petpacs.worker.segmentation.manifest import ByGrowth, Manifest
+from petpacs.worker.segmentation.manifest import ByGrowth, ByRegion, Manifest
 from petpacs.worker.segmentation.result import Label
 
 Indices = NDArray[np.intp]
@@ -31,9 +31,9 @@ def refine(
         distance_mm = manifest.refinement.distance_mm
         lesion, physiological = _by_growth(suv.grid, hot, probabilities, manifest, distance_mm)
     else:
-        bladder = manifest.refinement.bladder_label
-        lesion, physiological = _by_region(suv.voxels, hot, probabilities(hot), manifest, bladder)
-        lesion[lesion] = _sizes_ml(suv.grid, hot[lesion]) >= manifest.refinement.smallest_lesion_ml
+        rule = manifest.refinement
+        lesion, physiological = _by_region(suv.voxels, hot, probabilities(hot), manifest, rule)
+        lesion[lesion] = _sizes_ml(suv.grid, hot[lesion]) >= rule.smallest_lesion_ml
     labels = np.select(
         [lesion, physiological], [Label.LESION, Label.PHYSIOLOGICAL], Label.UNCERTAIN
     )
@@ -69,20 +69,21 @@ def _by_region(
     hot: Indices,
     probabilities: NDArray[np.float32],
     manifest: Manifest,
-    bladder_label: int | None,
+    rule: ByRegion,
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     hills, heights = _hills(suv, hot), suv[*hot.T]
+    votes = heights * (heights >= rule.core_share * heights[hills])
 
     def hill_mean(values: NDArray[np.float32]) -> NDArray[np.float64]:
-        return np.bincount(hills, values * heights)[hills] / np.bincount(hills, heights)[hills]
+        return np.bincount(hills, values * votes)[hills] / np.bincount(hills, votes)[hills]
 
     of_lesion = probabilities[:, manifest.lesion_label]
     of_organs = probabilities[:, list(manifest.physiological_labels)].sum(axis=1)
     lesion = hill_mean(of_lesion) >= _LESION_PROBABILITY
     # A tumour on the flank of a hotter organ has no summit of its own, and must still show.
     suspect = of_lesion >= _SUSPECT_PROBABILITY
-    if bladder_label is not None:
-        urine = hill_mean(probabilities[:, bladder_label]) >= 0.5
+    if rule.bladder_label is not None:
+        urine = hill_mean(probabilities[:, rule.bladder_label]) >= 0.5
         suspect |= urine & (heights[hills] < _FAINTEST_URINE * heights[urine].max(initial=0))
     return lesion, (hill_mean(of_organs) >= _PHYSIOLOGICAL_PROBABILITY) & ~suspect
 

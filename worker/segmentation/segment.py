@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petpacs.config.analysis import AnalysisSettings, ThresholdRule
-from petpacs.config.errors import ModelError, RefusedError
+from petpacs.config.errors import RefusedError
 from petpacs.config.progress import Progress, silent
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.findings import LiverReference
 from petpacs.worker.images.volume import Grid, Volume
 from petpacs.worker.measurements.liver import find_liver_reference
 from petpacs.worker.segmentation.manifest import Manifest
-from petpacs.worker.segmentation.models import STARTER, Model, Segmenters
-from petpacs.worker.segmentation.refinement import Probabilities, refine
+from petpacs.worker.segmentation.models import STARTER, Segmenters
+from petpacs.worker.segmentation.organs import Namer, name_organs
+from petpacs.worker.segmentation.refinement import Indices, Probabilities, refine
 from petpacs.worker.segmentation.result import Label, Segmentation
 
 # The starter surveys all uptake from here up: any liver, and whatever a threshold can select.
@@ -22,6 +23,7 @@ _SURVEY_SUV = 1.0
 _LIVER_MASK_SPACING_MM = 6
 _FINEST_MM = 0.3
 _LONGEST_MM, _WIDEST_MM = 3000, 1500
+_SMALLEST_TRUNK_LPS_MM = (320, 250, 150)
 
 
 def segment(
@@ -35,14 +37,14 @@ def segment(
     """`load_ct` gives the CT on `suv`'s grid. It is called only if the model needs one."""
     _check_scale(suv.grid)
     starter = models.get(STARTER)
-    model, warnings = _choose_model(models, settings, tracer, has_ct=load_ct is not None)
+    model, warnings = models.choose(settings, tracer, has_ct=load_ct is not None)
     rule = settings.for_tracer(tracer).threshold or model.manifest.thresholds[tracer]
     survey_suv = _SURVEY_SUV if rule == "liver" else min(rule, _SURVEY_SUV)
     survey = starter.predict(suv, None, threshold_suv=survey_suv, mirror=False, progress=progress)
     liver = find_liver_reference(suv, _liver_mask(suv, survey, starter.manifest))
     threshold_suv, rule_in_words = _threshold(rule, liver)
 
-    hot = np.argwhere(suv.voxels >= threshold_suv)
+    namers: list[Namer] = [(survey, starter.manifest.physiological_labels)]
     if model is starter:
         probabilities = survey
         used = [starter.used_for("segmentation")]
@@ -51,27 +53,30 @@ def segment(
         probabilities = model.predict(
             suv, ct_hu, threshold_suv=threshold_suv, mirror=settings.mirror, progress=progress
         )
-        used = [model.used_for("segmentation"), starter.used_for("liver reference")]
+        used = [model.used_for("segmentation"), starter.used_for("liver reference, organ names")]
+        namers.insert(0, (probabilities, model.manifest.physiological_labels))
+
+    hot = np.argwhere(suv.voxels >= threshold_suv)
     labels = refine(suv, hot, probabilities, model.manifest)
-    if model.manifest.simulated and liver is None and Label.PHYSIOLOGICAL in labels:
+    unfamiliar = _why_unfamiliar(suv.grid, liver)
+    if unfamiliar and model.manifest.simulated and Label.PHYSIOLOGICAL in labels:
         labels[labels == Label.PHYSIOLOGICAL] = Label.UNCERTAIN
         warnings.append(
-            "No liver was recognised, so this scan is unlike those that the model was trained on. "
+            f"{unfamiliar}, so this scan is unlike those that the model was trained on. "
             "Uptake that it would have excluded is reported as uncertain."
         )
+    excluded = hot[labels == Label.PHYSIOLOGICAL]
+    organs, organ_names = name_organs(excluded, namers[:1] if unfamiliar else namers)
 
-    def on_grid(values: NDArray[np.integer]) -> Volume[np.uint8]:
+    def on_grid(where: Indices, values: NDArray[np.uint8]) -> Volume[np.uint8]:
         voxels = np.zeros(suv.grid.shape, np.uint8)
-        voxels[*hot.T] = values
+        voxels[*where.T] = values
         return suv.holding(voxels)
 
-    organs = model.manifest.physiological_labels
     return Segmentation(
-        labels=on_grid(labels),
-        organs=on_grid(
-            probabilities(hot)[:, list(organs)].argmax(axis=1) if organs else labels * 0
-        ),
-        organ_names=tuple(organs.values()),
+        labels=on_grid(hot, labels),
+        organs=on_grid(excluded, organs),
+        organ_names=organ_names,
         threshold_suv=threshold_suv,
         threshold_rule=rule_in_words,
         liver=liver,
@@ -92,16 +97,13 @@ def _check_scale(grid: Grid) -> None:
         )
 
 
-def _choose_model(
-    models: Segmenters, settings: AnalysisSettings, tracer: Tracer, *, has_ct: bool
-) -> tuple[Model, list[str]]:
-    model = models.get(settings.for_tracer(tracer).model)
-    name = model.manifest.name
-    if tracer not in model.manifest.thresholds:
-        raise ModelError(f"The model {name} was not trained for {tracer.upper()}.")
-    if model.needs_ct and not has_ct:
-        return models.get(STARTER), [f"The model {name} needs a CT, so the starter was used."]
-    return model, []
+def _why_unfamiliar(grid: Grid, liver: LiverReference | None) -> str | None:
+    """The simulator makes whole trunks, so a model that learned from it knows nothing else."""
+    if liver is None:
+        return "No liver was recognised"
+    if any(np.array(grid.shape) @ abs(grid.steps_mm) < _SMALLEST_TRUNK_LPS_MM):
+        return "The field of view is smaller than a trunk"
+    return None
 
 
 def _liver_mask(

@@ -67,6 +67,12 @@ def test_each_hill_is_decided_as_a_whole_even_where_two_touch():
     assert along_a_line(suv, [0, 0.2, 0.9, 0.6, 0.2, 0, 0, 0, 0]) == ".LLLPPPP."
 
 
+def test_a_model_that_outlines_only_the_core_of_a_lesion_still_decides_its_hill():
+    suv, of_lesion = [5, 7, 9, 9.5, 22, 9, 8, 5], [0, 0, 0, 0, 1, 0, 0, 0]
+    assert along_a_line(suv, of_lesion) == "UUUUUUUU"
+    assert along_a_line(suv, of_lesion, core_share=0.5) == "LLLLLLLL"
+
+
 def test_a_hill_that_the_model_wavers_on_is_uncertain():
     assert along_a_line([1, 4, 6, 4, 1], [0.3] * 5) == ".UUU."
 

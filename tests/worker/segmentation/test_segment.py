@@ -97,6 +97,20 @@ def test_the_starter_excludes_nothing_where_it_sees_no_trunk(run, scan):
     assert "No liver was recognised" in result.warnings[0]
 
 
+def test_the_starter_excludes_nothing_in_a_crop_around_the_liver(run, scan):
+    grid, (_, _, middle) = scan.suv.grid, np.array(scan.suv.grid.shape) // 2
+    right_half = Volume(
+        scan.suv.voxels[..., :middle],
+        Grid((*grid.shape[:2], middle), grid.origin_mm, grid.steps_mm),
+    )
+
+    result = run(right_half)
+
+    assert result.liver is not None
+    assert Label.PHYSIOLOGICAL not in result.labels.voxels
+    assert "smaller than a trunk" in result.warnings[0]
+
+
 def test_only_a_model_that_needs_the_ct_loads_it(run, scan, tmp_path):
     loads = []
 
