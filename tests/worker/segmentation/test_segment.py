@@ -111,6 +111,15 @@ def test_the_starter_excludes_nothing_in_a_crop_around_the_liver(run, scan):
     assert "smaller than a trunk" in result.warnings[0]
 
 
+def test_real_sarcomas_in_crops_are_never_hidden(run, real_data):
+    cases = sorted((real_data("ibsi-sts") / "nifti").iterdir())
+    assert len(cases) == 10
+    for case in cases:
+        suv, outline = (read_nifti(case / f"PET_{name}.nii.gz") for name in ("image", "mask"))
+        labels = run(suv).labels.voxels[(outline.voxels > 0) & (suv.voxels > 4)]
+        assert np.isin(labels, [Label.LESION, Label.UNCERTAIN]).sum() >= 0.9 * labels.size, case
+
+
 def test_only_a_model_that_needs_the_ct_loads_it(run, scan, tmp_path):
     loads = []
 
