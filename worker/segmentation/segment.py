@@ -36,6 +36,8 @@ def segment(
 ) -> Segmentation:
     """`load_ct` gives the CT on `suv`'s grid. It is called only if the model needs one."""
     _check_scale(suv.grid)
+    # Sampling and ties follow the array's order, and must not depend on how the scan is stored.
+    stored, suv = suv.grid, suv.oriented()
     starter = models.get(STARTER)
     model, warnings = models.choose(settings, tracer, has_ct=load_ct is not None)
     rule = settings.for_tracer(tracer).threshold or model.manifest.thresholds[tracer]
@@ -71,7 +73,7 @@ def segment(
     def on_grid(where: Indices, values: NDArray[np.uint8]) -> Volume[np.uint8]:
         voxels = np.zeros(suv.grid.shape, np.uint8)
         voxels[*where.T] = values
-        return suv.holding(voxels)
+        return suv.holding(voxels).oriented_like(stored)
 
     return Segmentation(
         labels=on_grid(hot, labels),
