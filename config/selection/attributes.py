@@ -7,7 +7,7 @@ import math
 import re
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
@@ -17,6 +17,8 @@ from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
+
+from petpacs.config.selection.elements import shared_tag
 
 PARSER_ERRORS = (
     AttributeError,
@@ -41,6 +43,7 @@ _DATE = re.compile(r"((?:19|2\d)\d\d)[.-]?(\d\d)[.-]?(\d\d)")
 _TIME = re.compile(r"(\d\d)(?::?(\d\d)(?::?(\d\d)(\.\d*)?)?)?")
 _UTC_OFFSET = re.compile(r"([+-])(\d\d)(\d\d)$")
 _LONGEST_QUOTE = 80
+_ESCAPE = b"\x1b"
 
 
 def texts(dataset: Dataset, keyword: str) -> tuple[str, ...]:
@@ -49,16 +52,12 @@ def texts(dataset: Dataset, keyword: str) -> tuple[str, ...]:
         element = dataset.get_item(tag)
         if element is None:
             return ()
-        if isinstance(element, RawDataElement) and (element.VR or usual_vr) in _ASCII_VRS:
-            # pydicom's conversion is several times slower, and logs the values that it dislikes.
-            value = (element.value or b"").decode("latin-1").split("\\")
-        else:
-            value = dataset[tag].value
+        if isinstance(element, RawDataElement) and (plain := _plain(element, usual_vr)) is not None:
+            return plain
+        value = dataset[tag].value
     except PARSER_ERRORS:
         return ()
-    values = value if isinstance(value, list | MultiValue) else [value]
-    found = tuple("" if each is None else str(each).strip(" \0") for each in values)
-    return found if any(found) else ()
+    return _stripped(value if isinstance(value, list | MultiValue) else [value])
 
 
 def text(dataset: Dataset, keyword: str) -> str:
@@ -144,4 +143,19 @@ def parse_utc_offset(value: str) -> timedelta | None:
 
 @cache
 def _dictionary_entry(keyword: str) -> tuple[BaseTag, str]:
-    return Tag(keyword), dictionary_VR(keyword)
+    return shared_tag(int(Tag(keyword))), dictionary_VR(keyword)
+
+
+def _plain(element: RawDataElement, usual_vr: str) -> tuple[str, ...] | None:
+    """A value that needs no character set. pydicom is slower, and logs the values it dislikes."""
+    vr, value = usual_vr if element.VR in (None, "UN") else element.VR, element.value or b""
+    if vr in _ASCII_VRS or (vr in ("LO", "SH") and value.isascii() and _ESCAPE not in value):
+        return _stripped(value.decode("latin-1").split("\\"))
+    if vr == "US" and len(value) == 2:
+        return (str(int.from_bytes(value, "little" if element.is_little_endian else "big")),)
+    return None
+
+
+def _stripped(values: Iterable[object]) -> tuple[str, ...]:
+    found = tuple(["" if each is None else str(each).strip(" \0") for each in values])
+    return found if any(found) else ()

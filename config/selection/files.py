@@ -1,87 +1,135 @@
 """Reading one DICOM file, or saying why it cannot be read."""
 
 import zlib
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from pydicom import Dataset, dcmread
-from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_dataset
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom import Dataset, charset, uid
 
 from petpacs.config.errors import RefusedError
-from petpacs.config.selection.attributes import PARSER_ERRORS, quoted
+from petpacs.config.selection import elements
+from petpacs.config.selection.attributes import quoted, text
+from petpacs.config.selection.elements import Span, TooComplexError
 
 SEND_AGAIN = "Export or send the series again."
 MAX_INFLATED_BYTES = 2**30
 
-_UNDEFINED_LENGTH = 0xFFFFFFFF
-_DEFER_BYTES = 2**18
 _PREAMBLE_BYTES = 128
-_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+_LAST_META_TAG = 0x0002FFFF
+
+# pydicom 3.0 lacks Latin-9, and would read its letters as Latin-1's.
+charset.python_encoding.update(dict.fromkeys(["ISO_IR 203", "ISO 2022 IR 203"], "iso8859_15"))
+charset.CODES_TO_ENCODINGS[b"\x1b-b"] = "iso8859_15"
 
 
 class NotAnImageError(RefusedError):
     """The file is of another kind, as opposed to a DICOM image that is damaged."""
 
 
-def read_file(source: Path | BinaryIO, *, with_pixels: bool) -> Dataset:
-    """The file's data set. Large pixel data stay on disk until they are used."""
+@dataclass(frozen=True, eq=False)
+class DicomFile:
+    header: Dataset
+    """The attributes that come before the pixels."""
+    transfer_syntax: str
+    pixel_data: Span | None
+    name: str
+    """The subject of a sentence about this file."""
+    source: Path | BinaryIO
+
+    def check_whole(self) -> None:
+        if self.pixel_data and self.pixel_data.length is None:
+            instance = quoted(text(self.header, "InstanceNumber"))
+            raise RefusedError(f"{self.name}, of instance {instance}, is cut short.", SEND_AGAIN)
+
+    def read(self, start: int, length: int) -> bytes:
+        with _opened(self.source, self.name) as file:
+            file.seek(start)
+            if len(content := file.read(length)) < length:
+                raise EOFError
+            return content
+
+
+def read_dicom(source: Path | BinaryIO) -> DicomFile:
+    """Reads up to the pixels."""
     name = f"The file {quoted(source.name)}" if isinstance(source, Path) else "The file"
+    with _opened(source, name) as file:
+        _skip_preamble(file, name)
+        meta, _ = elements.split(
+            file, explicit_vr=True, little_endian=True, last_tag=_LAST_META_TAG
+        )
+        syntax = text(meta, "TransferSyntaxUID")
+        if syntax == uid.DeflatedExplicitVRLittleEndian:
+            source = file = _inflated(file, name)
+        start = _peek(file, 6)
+        if not start:
+            raise EOFError
+        explicit_vr = elements.has_explicit_vr(start)
+        syntax = syntax or _unstated_syntax(start, explicit_vr)
+        header, pixel_data = elements.split(
+            file, explicit_vr=explicit_vr, little_endian=syntax != uid.ExplicitVRBigEndian
+        )
+    return DicomFile(header, syntax, pixel_data, name, source)
+
+
+def read_file(source: Path | BinaryIO, *, with_pixels: bool = False) -> Dataset:
+    return read_dicom(source).header
+
+
+@contextmanager
+def _opened(source: Path | BinaryIO, name: str) -> Iterator[BinaryIO]:
     try:
         with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
-            _check_start(file, name)
-            dataset = dcmread(
-                file,
-                defer_size=_DEFER_BYTES if with_pixels else None,
-                stop_before_pixels=not with_pixels,
-                force=True,
-            )
-    except PARSER_ERRORS as error:
-        cause = error.strerror if isinstance(error, OSError) else None
+            yield file
+    except EOFError:
+        raise RefusedError(f"{name} is cut short or damaged.", SEND_AGAIN) from None
+    except zlib.error:
+        raise RefusedError(f"{name} is damaged: it cannot be inflated.", SEND_AGAIN) from None
+    except TooComplexError:
         raise RefusedError(
-            f"{name} cannot be read: {cause or 'it is damaged'}.", SEND_AGAIN
-        ) from error
-    if _is_cut_short(dataset):
-        raise RefusedError(f"{name} is cut short.", SEND_AGAIN)
-    return dataset
+            f"{name} has over {elements.MAX_ELEMENTS:,} attributes, or sequences nested over "
+            f"{elements.MAX_NESTING} deep.",
+            SEND_AGAIN,
+        ) from None
+    except OSError as error:
+        raise RefusedError(f"{name} cannot be read: {error.strerror}.", SEND_AGAIN) from error
 
 
-def _check_start(file: BinaryIO, name: str) -> None:
-    position = file.tell()
-    start = file.read(512)
-    # Old archives hold bare data sets, with no preamble.
-    if not start.startswith(b"DICM", _PREAMBLE_BYTES) and not start.startswith(_FIRST_GROUPS):
-        if not any(start[:_PREAMBLE_BYTES]) and len(start) < _PREAMBLE_BYTES + 4:
-            raise RefusedError(f"{name} is empty.", SEND_AGAIN)
+def _skip_preamble(file: BinaryIO, name: str) -> None:
+    start = _peek(file, _PREAMBLE_BYTES + 4)
+    if start[_PREAMBLE_BYTES:] == b"DICM":
+        file.read(len(start))
+    elif not any(start[:_PREAMBLE_BYTES]) and len(start) < _PREAMBLE_BYTES + 4:
+        raise RefusedError(f"{name} is empty.", SEND_AGAIN)
+    elif not start.startswith(_FIRST_GROUPS):  # Old archives hold bare data sets.
         raise NotAnImageError(f"{name} is not DICOM.", "Give the scanner's own DICOM files.")
-    if DeflatedExplicitVRLittleEndian.encode() in start:
-        file.seek(position + (0 if start.startswith(_FIRST_GROUPS) else _PREAMBLE_BYTES + 4))
-        read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
-        _check_inflated_size(file, name)
+
+
+def _unstated_syntax(start: bytes, explicit_vr: bool) -> str:
+    if not explicit_vr:
+        return uid.ImplicitVRLittleEndian
+    # The first group is a small number, so its high byte is zero.
+    return uid.ExplicitVRLittleEndian if start[0] else uid.ExplicitVRBigEndian
+
+
+def _peek(file: BinaryIO, count: int) -> bytes:
+    position, content = file.tell(), file.read(count)
     file.seek(position)
+    return content
 
 
-def _check_inflated_size(file: BinaryIO, name: str) -> None:
-    """pydicom inflates a file whole, so a small one could exhaust the memory."""
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+def _inflated(file: BinaryIO, name: str) -> BytesIO:
+    inflater, content = zlib.decompressobj(-zlib.MAX_WBITS), BytesIO()
     while not inflater.eof and (chunk := file.read(2**14)):
-        size += len(inflater.decompress(chunk))
-        if size > MAX_INFLATED_BYTES:
+        content.write(inflater.decompress(chunk))
+        if content.tell() > MAX_INFLATED_BYTES:
             raise RefusedError(
                 f"{name} inflates to over {MAX_INFLATED_BYTES:,} bytes.",
                 "Send it in another transfer syntax.",
             )
-
-
-def _is_cut_short(dataset: Dataset) -> bool:
-    """pydicom returns what it has got when a file ends early."""
-    if not dataset:
-        return True
-    last = dataset.get_item(list(dataset.keys())[-1], keep_deferred=True)
-    return (
-        isinstance(last, RawDataElement)
-        and last.value is not None
-        and len(last.value) < last.length < _UNDEFINED_LENGTH
-    )
+    content.seek(0)
+    return content

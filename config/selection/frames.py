@@ -4,7 +4,6 @@ import math
 from datetime import datetime, timedelta
 
 from pydicom import Dataset
-from pydicom.tag import Tag
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.record import Record
@@ -13,6 +12,8 @@ from petpacs.config.selection.attributes import first_item, items, numbers, stat
 from petpacs.config.selection.files import SEND_AGAIN
 
 Point = tuple[float, float, float]
+
+MAX_SLICES = 8000
 
 _FARTHEST_MM = 1e5
 _PIXEL_SPACING_RANGE_MM = (0.01, 100)
@@ -40,8 +41,14 @@ class Layout(Record):
 
 def frames_of(image: Dataset) -> list[Dataset]:
     """Each frame's attributes, with those of its functional groups brought to the top level."""
+    count = attributes.number(image, "NumberOfFrames") or 1
+    if count > MAX_SLICES:
+        raise RefusedError(
+            f"{stated(image, 'NumberOfFrames')}, over the limit of {MAX_SLICES:,}.",
+            "Send one static reconstruction, with thicker slices.",
+        )
     per_frame = items(image, "PerFrameFunctionalGroupsSequence")
-    if (attributes.number(image, "NumberOfFrames") or 1) != max(len(per_frame), 1):
+    if count != max(len(per_frame), 1):
         raise RefusedError(
             f"{stated(image, 'NumberOfFrames')}, but the image describes "
             f"{max(len(per_frame), 1)} of them.",
@@ -50,7 +57,6 @@ def frames_of(image: Dataset) -> list[Dataset]:
     if not per_frame:
         return [image]
     shared = _overlaid(image, first_item(image, "SharedFunctionalGroupsSequence"))
-    shared.pop(Tag("PixelData"), None)
     return [_overlaid(shared, groups) for groups in per_frame]
 
 

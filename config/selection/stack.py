@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection.files import SEND_AGAIN
-from petpacs.config.selection.frames import Layout, Point
+from petpacs.config.selection.frames import MAX_SLICES, Layout, Point
 
 _SAME_POSITION_MM = 0.05
 _WOBBLE_MM = 0.25
@@ -35,7 +35,7 @@ class SizeLimit:
 
 
 PET_LIMIT = SizeLimit("PET", side=1024, slices=4000, voxels=600_000_000)
-CT_LIMIT = SizeLimit("CT", side=2048, slices=8000, voxels=2_500_000_000)
+CT_LIMIT = SizeLimit("CT", side=2048, slices=MAX_SLICES, voxels=2_500_000_000)
 
 
 class Stack:

@@ -10,8 +10,10 @@ from petpacs.config.errors import RefusedError
 from petpacs.config.record import Record
 from petpacs.config.selection import attributes, frames
 from petpacs.config.selection.attributes import first_item, number, text, texts
-from petpacs.config.selection.files import SEND_AGAIN, NotAnImageError, read_file
+from petpacs.config.selection.files import SEND_AGAIN, NotAnImageError, read_dicom
 from petpacs.config.selection.frames import Layout, Point
+from petpacs.config.selection.injection import injection_of
+from petpacs.config.selection.units import units_of
 
 SLICE_CLASSES = frozenset(
     {
@@ -35,6 +37,7 @@ class Slices(Record):
 
 class PetDetails(Record):
     units: str = ""
+    units_keyword: str = "Units"
     attenuation_corrected: bool | None = None
     series_type: tuple[str, ...] = ()
     expected_slices: int | None = None
@@ -67,16 +70,17 @@ class ImageHeader(Record):
     acquired_at: datetime | None = None
     pet: PetDetails = PetDetails()
     slices: Slices | None = None
-    """None for what is no PET or CT slice, and for one with a defect."""
+    """None for what is no PET or CT slice, and for one that cannot be placed."""
     defect: str | None = None
-    """Why this PET or CT image cannot be placed in a volume."""
+    """Why this PET or CT image cannot be part of a volume."""
     folder_warning: str | None = None
     """Set where a file that may have been another slice of this series could not be read."""
 
 
 def read_header(source: Path | BinaryIO, key: str) -> ImageHeader:
     """Read up to the pixels. Only a file that cannot be assigned to a series is refused."""
-    image = read_file(source, with_pixels=False)
+    file = read_dicom(source)
+    image = file.header
     _check_identity(image)
     slices, defect, first = None, None, image
     sop_class_uid, modality = text(image, "SOPClassUID"), text(image, "Modality")
@@ -85,6 +89,7 @@ def read_header(source: Path | BinaryIO, key: str) -> ImageHeader:
             all_frames = frames.frames_of(image)
             first = all_frames[0]
             slices = _slices(all_frames)
+            file.check_whole()
         except RefusedError as error:
             defect = error.cause
     return ImageHeader(
@@ -122,21 +127,30 @@ def _check_identity(image: Dataset) -> None:
 
 
 def _slices(all_frames: list[Dataset]) -> Slices:
+    first = all_frames[0]
     times = ("AcquisitionTime", "FrameReferenceTime", "TriggerTime")
+    enhanced_times = (
+        "FrameAcquisitionDateTime",
+        "NominalCardiacTriggerDelayTime",
+        "NominalRespiratoryTriggerDelayTime",
+    )
     return Slices(
         layout=frames.layout_of(all_frames),
         positions_mm=tuple(map(frames.position_of, all_frames)),
-        phase="/".join(text(all_frames[0], keyword) for keyword in times),
+        phase="/".join(text(first, each) for each in times)
+        + "".join(text(first, each) for each in enhanced_times),
     )
 
 
 def _pet_details(frame: Dataset) -> PetDetails:
-    injection = first_item(frame, "RadiopharmaceuticalInformationSequence")
+    injection = injection_of(frame)
     drug = first_item(injection, "RadiopharmaceuticalCodeSequence")
     corrections = texts(frame, "CorrectedImage")
     enhanced_flag = {"YES": True, "NO": False}.get(text(frame, "AttenuationCorrected"))
+    units = units_of(frame)
     return PetDetails(
-        units=text(frame, "Units"),
+        units=units.name,
+        units_keyword=units.keyword,
         attenuation_corrected="ATTN" in corrections if corrections else enhanced_flag,
         series_type=texts(frame, "SeriesType"),
         expected_slices=int(number(frame, "NumberOfSlices") or 0) or None,

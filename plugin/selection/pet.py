@@ -5,11 +5,10 @@ import re
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import SelectionSettings
 from petpacs.config.selection.attributes import named, quoted
+from petpacs.config.selection.units import QUANTITATIVE_UNITS
 from petpacs.plugin.selection.ranking import Shortlist
 from petpacs.plugin.selection.series import Series
 
-# Enhanced images have no Units: theirs are in each frame, where the worker checks them.
-_QUANTITATIVE_UNITS = ("BQML", "GML", "CM2ML", "CNTS", "")
 _LIMBS = re.compile(r"(?<![a-z])(legs?|beine?|jambes?|(lower)?(extremit\w*|limbs?))(?![a-z])", re.I)
 _TRUNK = re.compile(r"body|torso|head|skull|vertex|(?<![a-z])[wt]b(?![a-z])", re.I)
 _REMEDY = "Send the attenuation-corrected, static PET reconstruction."
@@ -74,9 +73,10 @@ def pet_warnings(pet: Series, candidates: list[Series]) -> list[str]:
 
 def _check_is_quantitative(series: Series) -> None:
     details = series.header.pet
-    if details.units not in _QUANTITATIVE_UNITS:
+    if details.units and details.units not in QUANTITATIVE_UNITS:
         raise RefusedError(
-            f"{named('Units')} is {quoted(details.units)}, which gives no SUV.", _REMEDY
+            f"{named(details.units_keyword)} is {quoted(details.units)}, which gives no SUV.",
+            _REMEDY,
         )
     if details.attenuation_corrected is False:
         raise RefusedError(

@@ -1,4 +1,4 @@
-"""A CT series on the PET's grid.
+"""A CT series on any grid, such as the PET's.
 
 The CT is resampled slab by slab, each slab evenly spaced. That honours mixed steps and gantry
 tilt, and never holds the whole CT in memory.
@@ -13,32 +13,55 @@ from numpy.typing import NDArray
 
 from petpacs.config.selection.stack import CT_LIMIT
 from petpacs.worker.images.resample import resample
-from petpacs.worker.images.series import Frame, read_series, the_one_slice
+from petpacs.worker.images.series import Frame, read_series, read_slice
 from petpacs.worker.images.volume import Grid, Volume
 
 AIR_HU = -1000
 
 _LOWEST_HU = -1024
-_SLAB_SLICES = 32
+_SLAB_SLICES = 8
+"""Few enough for a slab to stay in the processor's cache."""
 _EVEN_MM = 0.05
 
 
-def read_ct(paths: Sequence[Path], onto: Grid) -> Volume[np.float32]:
-    stack, frames_at = read_series(paths, CT_LIMIT)
-    hu = Volume(np.full(onto.shape, AIR_HU, np.float32), onto)
-    shared: dict[int, NDArray[np.float32]] = {}
-    for first, last in _even_runs(stack.positions_mm):
+class CtSeries:
+    """Reads the headers once. Each grid then costs only the slices that it touches."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._stack, self._frames_at = read_series(paths, CT_LIMIT)
+        self._slabs = [
+            (first, self._slab_grid(first, last))
+            for first, last in _even_runs(self._stack.positions_mm)
+        ]
+
+    def on(self, grid: Grid) -> Volume[np.float32]:
+        """In HU, with air where the CT does not reach."""
+        hu = Volume(np.full(grid.shape, AIR_HU, np.float32), grid)
+        layout = self._stack.layout
+        buffer = np.empty((_SLAB_SLICES, layout.rows, layout.columns), np.float32)
+        kept = None
+        for first, slab_grid in self._slabs:
+            if not (window := _window(grid, around=slab_grid)):
+                continue
+            slab = Volume(buffer[: slab_grid.shape[0]], slab_grid)
+            for index, values in enumerate(slab.voxels, start=first):
+                if index != kept:
+                    read_slice(self._frames_at[index], Frame.rescale, out=values)
+                    # Scanners pad outside their circular field with values such as -3024.
+                    np.maximum(values, _LOWEST_HU, out=values)
+            _paste(slab, hu, window, is_first=first == 0)
+            buffer[0], kept = slab.voxels[-1], first + len(slab.voxels) - 1
+        return hu
+
+    def _slab_grid(self, first: int, last: int) -> Grid:
+        stack = self._stack
         step_mm = (stack.positions_mm[last] - stack.positions_mm[first]) / (last - first)
         shape = (last - first + 1, stack.layout.rows, stack.layout.columns)
-        grid = Grid(shape, stack.positions_mm[first], np.vstack([step_mm, stack.in_plane_steps_mm]))
-        if window := _window(onto, around=grid):
-            slices = [
-                shared[index] if index in shared else _hu(frames_at[index])
-                for index in range(first, last + 1)
-            ]
-            shared = {last: slices[-1]}
-            _paste(Volume(np.stack(slices), grid), hu, window, is_first=first == 0)
-    return hu
+        return Grid(shape, stack.positions_mm[first], np.vstack([step_mm, stack.in_plane_steps_mm]))
+
+
+def read_ct(paths: Sequence[Path], onto: Grid) -> Volume[np.float32]:
+    return CtSeries(paths).on(onto)
 
 
 def _even_runs(positions_mm: NDArray[np.float64]) -> Iterator[tuple[int, int]]:
@@ -60,15 +83,6 @@ def _window(grid: Grid, around: Grid) -> tuple[slice, ...] | None:
     starts = np.maximum(np.ceil(indices.min(axis=0)), 0).astype(int)
     stops = np.minimum(np.floor(indices.max(axis=0)) + 1, grid.shape).astype(int)
     return tuple(map(slice, starts, stops)) if (starts < stops).all() else None
-
-
-def _hu(frames: list[Frame]) -> NDArray[np.float32]:
-    copies = [frame.values(*frame.rescale()) for frame in frames]
-    for frame in frames:
-        if frame.attributes is frame.image:
-            del frame.image.PixelData
-    # Scanners pad outside their circular field with values such as -3024.
-    return np.maximum(the_one_slice(copies, "CT"), np.float32(_LOWEST_HU))
 
 
 def _paste(

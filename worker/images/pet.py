@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from petpacs.config.errors import RefusedError
-from petpacs.config.selection.attributes import first_item, named, number, text
+from petpacs.config.selection.attributes import named, number, text
 from petpacs.config.selection.frames import acquired_at
+from petpacs.config.selection.injection import injection_of
 from petpacs.config.selection.stack import PET_LIMIT
 from petpacs.dicom_sr.findings import PetSeriesUsed
-from petpacs.worker.images.series import Frame, read_series, the_one_slice
+from petpacs.worker.images.series import Frame, read_series, read_slice
 from petpacs.worker.images.suv import body
 from petpacs.worker.images.suv.decay import Decay
 from petpacs.worker.images.suv.scale import suv_scale
@@ -52,9 +54,8 @@ def read_pet(paths: Sequence[Path]) -> PetScan:
     scan_start = min(filter(None, (acquired_at(frame.attributes) for frame in used)), default=None)
 
     suv = np.empty(shape, np.float32)
-    for index, frames in enumerate(frames_at):
-        copies = [frame.values(*suv_scale(frame, scan_start)) for frame in frames]
-        suv[index] = the_one_slice(copies, "PET")
+    for frames, values in zip(frames_at, suv, strict=True):
+        read_slice(frames, partial(suv_scale, scan_start=scan_start), out=values)
     _check_has_uptake(suv)
 
     sources, slice_of_frame = _sources(frames_at)
@@ -78,7 +79,7 @@ def _check_has_uptake(suv: NDArray[np.float32]) -> None:
 
 
 def _sources(frames_at: list[list[Frame]]) -> tuple[tuple[Dataset, ...], tuple[int, ...]]:
-    # Data sets compare by value, which is slow and would read their pixels again.
+    # Data sets compare by value, which is slow.
     images = {id(frames[0].image): frames[0].image for frames in frames_at}
     rank = {identity: place for place, identity in enumerate(images)}
     in_stored_order = sorted(
@@ -87,14 +88,12 @@ def _sources(frames_at: list[list[Frame]]) -> tuple[tuple[Dataset, ...], tuple[i
         for frame in frames
         if id(frame.image) in rank
     )
-    for image in images.values():
-        del image.PixelData
     return tuple(images.values()), tuple(index for *_, index in in_stored_order)
 
 
 def _number(frame: Frame, index: int) -> int:
     if frame.attributes is not frame.image:
-        return frame.index + 1
+        return int(number(frame.image, "ConcatenationFrameOffsetNumber") or 0) + frame.index + 1
     instance = number(frame.image, "InstanceNumber")
     return index + 1 if instance is None else int(instance)
 
@@ -137,7 +136,7 @@ def _unusual_values(series: PetSeriesUsed) -> list[str]:
 
 def _disagreements(frames: list[Frame]) -> list[str]:
     slices = [frame.attributes for frame in frames]
-    injections = [first_item(each, "RadiopharmaceuticalInformationSequence") for each in slices]
+    injections = list(map(injection_of, slices))
     return [
         f"The PET's slices differ in {named(keyword)}, and each was converted with its own."
         for datasets, keyword in (
@@ -152,6 +151,6 @@ def _disagreements(frames: list[Frame]) -> list[str]:
 
 
 def _lossy_compression(frames: list[Frame]) -> list[str]:
-    if any(text(frame.image, "LossyImageCompression") == "01" for frame in frames):
+    if any(frame.pixels.are_lossy for frame in frames):
         return ["The PET was compressed with loss, so its SUVs differ from the scanner's."]
     return []

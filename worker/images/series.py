@@ -1,6 +1,6 @@
 """The files of one series as a stack of slices, whose pixels are decoded on demand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,26 +10,23 @@ from pydicom import Dataset
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import frames
-from petpacs.config.selection.attributes import named, number, stated
-from petpacs.config.selection.files import SEND_AGAIN, read_file
+from petpacs.config.selection.attributes import named, number, stated, text
+from petpacs.config.selection.files import SEND_AGAIN, read_dicom
 from petpacs.config.selection.stack import SizeLimit, Stack
-from petpacs.worker.images.pixels import stored_values, unreadable
+from petpacs.worker.images.pixels import Pixels
+
+_LARGEST_SCALE = 1e25
+"""Times any stored value, this still fits in 32-bit floating point."""
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
     image: Dataset
+    """The header of the file that holds this frame."""
+    pixels: Pixels
     index: int
     attributes: Dataset
     """The image's attributes and this frame's own, all at the top level."""
-
-    def values(self, slope: float, intercept: float) -> NDArray[np.float32]:
-        stored = stored_values(self.image, self.index)
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
-        if not np.isfinite(values).all():
-            raise unreadable(self.image, "scale to values that are not finite")
-        return values
 
     def rescale(self) -> tuple[float, float]:
         """Rescale Slope and Rescale Intercept."""
@@ -43,6 +40,10 @@ class Frame:
         return slope, intercept
 
 
+Scale = Callable[[Frame], tuple[float, float]]
+"""The slope and the intercept that give a frame's stored values their meaning."""
+
+
 def read_series(paths: Sequence[Path], limit: SizeLimit) -> tuple[Stack, list[list[Frame]]]:
     """The stack, and the frames at each of its positions."""
     if not paths:
@@ -51,23 +52,35 @@ def read_series(paths: Sequence[Path], limit: SizeLimit) -> tuple[Stack, list[li
     positions_mm: list[frames.Point] = []
     layouts, distinct_mm = [], set()
     for path in paths:
-        image = read_file(path, with_pixels=True)
-        own = frames.frames_of(image)
-        found += [Frame(image, index, attributes) for index, attributes in enumerate(own)]
+        file = read_dicom(path)
+        own = frames.frames_of(file.header)
         layouts.append(frames.layout_of(own))
         positions_mm += map(frames.position_of, own)
         distinct_mm.update(positions_mm[-len(own) :])
         limit.check(layouts[-1].rows, layouts[-1].columns, len(distinct_mm))
+        pixels = Pixels(file)
+        found += [Frame(file.header, pixels, index, each) for index, each in enumerate(own)]
     stack = Stack(frames.one_layout(layouts[0], layouts[1:]), positions_mm)
     return stack, [[found[index] for index in indices] for indices in stack.frames_at]
 
 
-def the_one_slice(copies: Sequence[NDArray[np.float32]], kind: str) -> NDArray[np.float32]:
+def read_slice(copies: Sequence[Frame], scale: Scale, out: NDArray[np.float32]) -> None:
     """The values at one position, where every frame must be an exact copy of the first."""
-    if not all(np.array_equal(copies[0], copy) for copy in copies[1:]):
+    _scaled(copies[0], scale, out)
+    if not all(np.array_equal(out, _scaled(each, scale, out.copy())) for each in copies[1:]):
+        kind = "CT" if text(copies[0].image, "Modality") == "CT" else "PET"
         raise RefusedError(
             f"The {kind} has {len(copies)} different images at one "
             f"{named('ImagePositionPatient')}, as a dynamic or gated series has.",
             "Send one static reconstruction in each series.",
         )
-    return copies[0]
+
+
+def _scaled(frame: Frame, scale: Scale, out: NDArray[np.float32]) -> NDArray[np.float32]:
+    slope, intercept = scale(frame)
+    if not (abs(slope) < _LARGEST_SCALE and abs(intercept) < _LARGEST_SCALE):
+        raise frame.pixels.unreadable("scale to values that are not finite")
+    np.copyto(out, frame.pixels.frame(frame.index), casting="unsafe")
+    out *= np.float32(slope)
+    out += np.float32(intercept)
+    return out

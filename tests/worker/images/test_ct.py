@@ -53,7 +53,7 @@ def test_a_multi_frame_ct(tmp_path):
 def test_a_large_slice_that_is_cut_short_is_refused(tmp_path):
     paths = saved(ramp_images(Grid.axial((3, 512, 512), (5, 1, 1))), tmp_path)
     paths[1].write_bytes(paths[1].read_bytes()[:-1000])
-    with pytest.raises(RefusedError, match='CT instance "2"'):
+    with pytest.raises(RefusedError, match='"IM0001", of instance "2", is cut short'):
         read_ct(paths, TARGET)
 
 

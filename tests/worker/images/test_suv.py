@@ -74,9 +74,11 @@ def test_ibsi_reference_objects(name, real_data):
     ],
 )
 def test_real_scans_have_their_known_factors(name, pattern, expected, real_data):
-    pet = read_pet(sorted(real_data(name).glob(pattern)))
-    for index in (0, len(pet.sources) // 2, -1):
-        image = SimpleITK.ReadImage(pet.sources[index].filename, SimpleITK.sitkFloat64)
+    paths = sorted(real_data(name).glob(pattern))
+    pet = read_pet(paths)
+    for path in (paths[0], paths[len(paths) // 2], paths[-1]):
+        image = SimpleITK.ReadImage(path, SimpleITK.sitkFloat64)
+        index = round(pet.suv.grid.to_index(image.GetOrigin())[0])
         bqml = SimpleITK.GetArrayFromImage(image)[0]
         np.testing.assert_allclose(pet.suv.voxels[index], bqml * expected, rtol=1e-5)
     assert pet.warnings == ()

@@ -7,8 +7,9 @@ from pydicom import Dataset
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import attributes
-from petpacs.config.selection.attributes import first_item, number, stated, text
+from petpacs.config.selection.attributes import named, number, stated, text
 from petpacs.config.selection.frames import acquired_at, local_utc_offset
+from petpacs.config.selection.injection import INJECTIONS, injection_of, injections_of
 from petpacs.worker.images.suv.required import CORRECT_IT, missing, positive, private_text
 
 _SMALLEST_DOSE_IN_BQ = 10_000
@@ -26,9 +27,10 @@ class Decay:
         """`scan_start` is the earliest acquisition time in the frame's series."""
         self._frame = frame
         self._scan_start = scan_start
-        self._injection = first_item(frame, "RadiopharmaceuticalInformationSequence")
+        self._injection = injection_of(frame)
 
     def dose_bq(self) -> float:
+        self._check_one_injection()
         dose = positive(self._injection, "RadionuclideTotalDose")
         return dose * 1e6 if dose < _SMALLEST_DOSE_IN_BQ else dose
 
@@ -39,6 +41,16 @@ class Decay:
 
     def uptake_time_min(self) -> float:
         return self._elapsed_s(self._scan_start or self._reference()) / 60
+
+    def _check_one_injection(self) -> None:
+        keywords = ("RadionuclideTotalDose", "RadionuclideHalfLife", _START_DATE_TIME, _START_TIME)
+        for other in injections_of(self._frame)[1:]:
+            differs = any(text(other, each) != text(self._injection, each) for each in keywords)
+            if differs and number(other, "RadionuclideTotalDose"):
+                raise RefusedError(
+                    f"SUV cannot be computed: {named(INJECTIONS)} lists several injections.",
+                    "Export the series in SUV, or with the one injection that it shows.",
+                )
 
     def _half_life_s(self) -> float:
         return _seconds(self._injection, "RadionuclideHalfLife", per_second=1)

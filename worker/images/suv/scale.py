@@ -1,40 +1,33 @@
 """The straight line from a frame's stored values to SUV, by the rules for its units."""
 
 import math
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydicom import Dataset
 
 from petpacs.config.errors import RefusedError
-from petpacs.config.selection.attributes import first_item, items, number, stated, text
+from petpacs.config.selection.attributes import named, number, quoted, stated, text
+from petpacs.config.selection.units import QUANTITATIVE_UNITS, units_of
 from petpacs.worker.images.series import Frame
 from petpacs.worker.images.suv import body
 from petpacs.worker.images.suv.decay import Decay
 from petpacs.worker.images.suv.required import missing, private_text
 
-_MAPPED_UNITS = {
-    "g/ml{SUVbw}": ("GML", "BW"),
-    "Bq/ml": ("BQML", ""),
-    "g/ml{SUVlbm}": ("GML", "LBM"),
-    "g/ml{SUVlbm(James128)}": ("GML", "LBMJAMES128"),
-    "g/ml{SUVlbm(Janma)}": ("GML", "LBMJANMA"),
-    "g/ml{SUVibw}": ("GML", "IBW"),
-    "cm2/ml{SUVbsa}": ("CM2ML", "BSA"),
-}
-"""A value mapping's units as Units and SUV Type, the most direct first."""
 _PHILIPS_SUV_FACTOR, _PHILIPS_BQML_FACTOR = 0x00, 0x09
 
 
 def suv_scale(frame: Frame, scan_start: datetime | None) -> tuple[float, float]:
     """The slope and the intercept."""
-    attributes = frame.attributes
-    units, suv_type = text(attributes, "Units"), text(attributes, "SUVType")
-    if not units and (mapping := _value_mapping(attributes)):
-        units, suv_type, slope, intercept = mapping
-    else:
-        units = units or text(attributes, "RescaleType")
-        slope, intercept = frame.rescale()
-    factor = suv_factor(attributes, units, suv_type, scan_start)
+    units = units_of(frame.attributes)
+    if units.name not in QUANTITATIVE_UNITS:
+        value = quoted(units.name) if units.name else "absent"
+        raise RefusedError(
+            f"SUV cannot be computed: {named(units.keyword)} is {value}.",
+            "Send the attenuation-corrected reconstruction, in Bq/mL.",
+        )
+    slope, intercept = _mapped_line(units.mappings) if units.mappings else frame.rescale()
+    factor = suv_factor(frame.attributes, units.name, units.suv_type, scan_start)
     return slope * factor, intercept * factor
 
 
@@ -76,17 +69,16 @@ def _philips_factor(frame: Dataset, offset: int) -> float | None:
     return factor if 0 < factor < math.inf else None
 
 
-def _value_mapping(frame: Dataset) -> tuple[str, str, float, float] | None:
-    """Units, SUV Type, slope and intercept of an enhanced frame."""
-    by_units = {
-        text(first_item(mapping, "MeasurementUnitsCodeSequence"), "CodeValue").casefold(): mapping
-        for mapping in items(frame, "RealWorldValueMappingSequence")
-    }
-    for code, (units, suv_type) in _MAPPED_UNITS.items():
-        if mapping := by_units.get(code.casefold()):
-            slope = number(mapping, "RealWorldValueSlope")
-            intercept = number(mapping, "RealWorldValueIntercept")
-            if slope is None or slope < 0 or intercept is None:
-                raise missing(mapping, "RealWorldValueSlope", "RealWorldValueIntercept")
-            return units, suv_type, slope, intercept
-    return None
+def _mapped_line(mappings: Sequence[Dataset]) -> tuple[float, float]:
+    keywords = ("RealWorldValueSlope", "RealWorldValueIntercept")
+    lines = {tuple(number(mapping, keyword) for keyword in keywords) for mapping in mappings}
+    if len(lines) > 1:
+        raise RefusedError(
+            f"SUV cannot be computed: {named('RealWorldValueMappingSequence')} has several "
+            "scales for one unit.",
+            "Export the series with one slice in each file.",
+        )
+    slope, intercept = lines.pop()
+    if slope is None or slope < 0 or intercept is None:
+        raise missing(mappings[0], *keywords)
+    return slope, intercept
