@@ -1,0 +1,1 @@
+"""Scans with outlined tumour, from NIfTI files or from DICOM."""

@@ -1,0 +1,1 @@
+"""How well a model outlines tumour, by the scores of the DEEP-PSMA challenge."""
