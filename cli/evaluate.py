@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer, echo
 
+from petpacs.cli.evaluate_segmenter import segmenter
 from petpacs.cli.options import CohortArgument, DeviceOption, MipCacheOption
 
 evaluate = Typer(help="Measure how good a model is.", no_args_is_help=True)
+evaluate.command()(segmenter)
 
 
 @evaluate.command()
