@@ -7,7 +7,9 @@ import typer
 
 from petpacs.cli.analyze import analyze
 from petpacs.cli.demo import demo
+from petpacs.cli.doctor import doctor
 from petpacs.cli.evaluate import evaluate
+from petpacs.cli.fetch import fetch
 from petpacs.cli.models import models
 from petpacs.cli.segment import segment
 from petpacs.cli.serve import serve
@@ -24,7 +26,7 @@ app = typer.Typer(
     # Typer's own tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (demo, serve, worker, analyze, suv, segment, simulate):
+for command in (demo, serve, worker, doctor, fetch, analyze, suv, segment, simulate):
     app.command()(command)
 app.add_typer(models, name="models")
 app.add_typer(train, name="train")
