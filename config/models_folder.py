@@ -30,6 +30,18 @@ def models_folder() -> Path:
     return Path(chosen).expanduser() if chosen else user_data_path("petpacs") / "models"
 
 
+def folders_of_kind(kind: str, name: str | None = None) -> list[Path]:
+    """All that are installed, or those that `name` or `name@version` means."""
+    return [
+        folder for folder in sorted(models_folder().glob(f"{kind}/[!.]*@*")) if means(name, folder)
+    ]
+
+
+def means(name: str | None, folder: Path) -> bool:
+    full_name = folder.name.casefold()
+    return name is None or name.casefold() in (full_name, full_name.partition("@")[0])
+
+
 def read_choices() -> Choices:
     path = models_folder() / _CHOICES_FILE
     try:

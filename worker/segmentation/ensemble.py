@@ -10,7 +10,7 @@ import torch
 
 from petpacs.config.errors import ModelError
 from petpacs.worker.segmentation.plan import Plan
-from petpacs.worker.segmentation.weights import Fold, fold_files, load_into, read_fold
+from petpacs.worker.segmentation.weights import Fold, load_into, read_folds
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Ensemble:
     folds: tuple[Fold, ...]
 
     @classmethod
-    def read(cls, folder: Path, *, most_folds: int | None = None) -> Self:
-        folds = tuple(map(read_fold, fold_files(folder)[:most_folds]))
+    def read(cls, folder: Path) -> Self:
+        folds = tuple(read_folds(folder))
         if len({fold.training for fold in folds}) > 1:
             raise ModelError(f"The folds in {folder} were trained in different ways.")
         return cls(Plan.read(folder, folds[0].training.configuration), folds)

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 
 from petpacs.config.analysis import AUTOMATIC, STARTER, AnalysisSettings
 from petpacs.config.errors import ModelError
-from petpacs.config.models_folder import models_folder, read_choices
+from petpacs.config.models_folder import folders_of_kind, models_folder, read_choices
 from petpacs.config.record import Record
 from petpacs.config.tracer import Tracer
 from petpacs.worker.model_json import read_model_json
@@ -18,17 +18,25 @@ from petpacs.worker.segmentation.nnunet_folder import PLANS_FILE
 
 STARTER_FOLDER = Path(__file__).parent / "starter"
 RECEIPT_FILE = "installed.json"
-INSTALL_COMMAND = "petpacs models install lion"
+_KIND = "segmentation"
+_INSTALL_COMMAND = "petpacs models install lion"
+
+
+class Origin(Record):
+    source: str
+    sha256: str | None = None
+    """Of a public model's archive."""
+    verified: bool = False
+    """Against a checksum that was known beforehand."""
 
 
 class Receipt(Record):
     installed_at: AwareDatetime
-    source: str
-    archive_sha256: str | None = None
-    archive_verified: bool = False
-    """Against a checksum that was known beforehand."""
+    origin: Origin
     fingerprint: str
     """Of the weights, as they were installed."""
+    too_slow: bool = False
+    """Its jobs would pass their time limit on this machine, so it runs only when it is named."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,7 @@ class ModelsInUse:
 
 
 def library_folder() -> Path:
-    return models_folder() / "segmentation"
+    return models_folder() / _KIND
 
 
 def full_name(manifest: Manifest) -> str:
@@ -61,12 +69,7 @@ def full_name(manifest: Manifest) -> str:
 
 
 def installed_folders(name: str | None = None) -> list[Path]:
-    """All of them, or those that `name` or `name@version` means."""
-    return sorted(
-        folder
-        for folder in library_folder().glob("[!.]*@*")
-        if name is None or name.casefold() in (folder.name, folder.name.partition("@")[0])
-    )
+    return folders_of_kind(_KIND, name)
 
 
 def installed(name: str | None = None) -> list[Installed]:
@@ -75,28 +78,33 @@ def installed(name: str | None = None) -> list[Installed]:
     return sorted(models, key=lambda model: model.receipt.installed_at, reverse=True)
 
 
-def find(name: str, tracer: Tracer | None = None) -> Path:
-    """The folder for `starter`, a path, or an installed name: its newest version for `tracer`."""
+def named(name: str, tracer: Tracer | None = None) -> Path:
+    """The folder of `starter` or an installed name: its newest version, for `tracer` if it can."""
     if name == STARTER:
         return STARTER_FOLDER
-    path = Path(name).expanduser()
-    # A model that was just trained into ./site must not lose to one that is installed as site.
-    if not (path / PLANS_FILE).exists() and (versions := installed(name)):
-        suited = (model for model in versions if tracer in model.manifest.thresholds)
-        return next(suited, versions[0]).folder
-    if not path.is_dir():
+    if not (versions := installed(name)):
         raise ModelError(
             f"The model {name!r} is neither installed nor a folder. "
             "`petpacs models list` shows the names."
         )
-    return path
+    suited = (model for model in versions if tracer in model.manifest.thresholds)
+    return next(suited, versions[0]).folder
+
+
+def find(name: str, tracer: Tracer | None = None) -> Path:
+    """As `named`, or else a path."""
+    path = Path(name).expanduser()
+    # A model that was just trained into ./site must not lose to one that is installed as site.
+    is_model = (path / PLANS_FILE).exists() or (path.is_dir() and not installed_folders(name))
+    return path if is_model and name != STARTER else named(name, tracer)
 
 
 def choose(wanted: str, tracer: Tracer) -> Path:
     """The setting, else the choice of `petpacs models use`, else the best, else the starter."""
-    name = read_choices().for_tracer(tracer) if wanted == AUTOMATIC else wanted
-    if name is not None:
-        return find(name, tracer)
+    if wanted != AUTOMATIC:
+        return find(wanted, tracer)
+    if chosen := read_choices().for_tracer(tracer):
+        return named(chosen, tracer)
     return next((model.folder for model in _best_first(tracer)), STARTER_FOLDER)
 
 
@@ -137,7 +145,7 @@ def _advice(settings: AnalysisSettings, on_starter: list[Tracer]) -> str:
     steps = []
     if missing := [tracer for tracer in on_starter if not _best_first(tracer)]:
         only = f" --tracer {missing[0]}" if len(missing) == 1 else ""
-        steps.append(f"run `{INSTALL_COMMAND}{only}`")
+        steps.append(f"run `{_INSTALL_COMMAND}{only}`")
     for tracer in on_starter:
         if settings.for_tracer(tracer).model != AUTOMATIC:
             steps.append(f'set analysis.{tracer}.model to "{AUTOMATIC}"')
@@ -155,7 +163,8 @@ def _best_first(tracer: Tracer) -> list[Installed]:
     suited = [
         model
         for model in installed()
-        if tracer in model.manifest.thresholds and not model.manifest.simulated
+        if tracer in model.manifest.thresholds
+        and not (model.manifest.simulated or model.receipt.too_slow)
     ]
     return sorted(
         suited, key=lambda model: (bool(model.manifest.disease), not model.manifest.needs_ct)

@@ -81,7 +81,10 @@ def write_fold(network: torch.nn.Module, training: Training, folder: Path) -> No
 
 def convert_fold(network: torch.nn.Module, fold: Fold, folder: Path) -> None:
     """Writes just the tensors that `network` uses, each as it was."""
-    _save(_tensors_for(network, fold), fold.training, folder)
+    tensors = _tensors_for(network, fold)
+    if not all(value.isfinite().all() for value in tensors.values()):
+        raise ModelError(f"The weights of {folder.name} are not finite: its training failed.")
+    _save(tensors, fold.training, folder)
 
 
 def load_into(network: torch.nn.Module, fold: Fold) -> None:

@@ -1,0 +1,1 @@
+"""From a download, an archive or a folder to a model in the library."""
