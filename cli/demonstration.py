@@ -22,12 +22,12 @@ from petpacs.config.clinical.columns import DATE, PATIENT_ID
 from petpacs.config.clinical.values import Variable
 from petpacs.config.errors import PetpacsError
 from petpacs.config.logs import configure_logging
+from petpacs.config.output import DEFAULT_OUTPUT
 from petpacs.config.peers import DicomAddress
 from petpacs.config.progress import Progress
 from petpacs.config.protocol import FINDINGS_FILE
 from petpacs.config.settings import LOOPBACK, Settings
 from petpacs.config.tracer import Tracer
-from petpacs.dicom_sr.series import PAGES, REFUSAL, REPORT, SEGMENTATION
 from petpacs.plugin.delivery.c_store import CStoreSender, Parcel
 from petpacs.plugin.gateway import Gateway
 from petpacs.plugin.jobs.reports import JobReport
@@ -72,7 +72,7 @@ def demonstrate(out: Path) -> None:
         console().print()
     console().print(
         f"The patients are simulated, the first with {_DIAGNOSIS} and the values in {table}\n"
-        "The PACS received a SEG, an SR and these pictures:"
+        "The PACS received a SEG, two SRs, a rotating MIP and these pictures:"
     )
     for folder in folders.values():
         for picture in sorted(folder.glob("*.png"), reverse=True):
@@ -122,13 +122,12 @@ def _settings(scratch: Path, pacs: DicomAddress, table: Path) -> Settings:
 @contextmanager
 def _receiving_pacs(folders: dict[str, Path]) -> Iterator[DicomAddress]:
     """Keeps each object in its study's folder, and each capture as a PNG too."""
-    stems = {
-        series.number: series.stem for series in (*PAGES.values(), SEGMENTATION, REPORT, REFUSAL)
-    }
+    kinds = {series.number: kind for kind, series in DEFAULT_OUTPUT.series.items()}
 
     def store(event: Event) -> int:
         dataset = event.dataset
-        path = folders[dataset.StudyInstanceUID] / f"{stems[dataset.SeriesNumber]}.dcm"
+        stem = kinds[dataset.SeriesNumber].stem(dataset.InstanceNumber)
+        path = folders[dataset.StudyInstanceUID] / f"{stem}.dcm"
         path.write_bytes(event.encoded_dataset())
         if dataset.SOPClassUID == SecondaryCaptureImageStorage:
             Image.fromarray(dcmread(path).pixel_array).save(path.with_suffix(".png"))

@@ -29,6 +29,9 @@ class ObjectKind(StrEnum):
         """Raises `ValueError` for a name or stem that is not a result's."""
         return cls(re.sub(r"(-\d+)?(\.dcm|\.png)?$", "", name))
 
+    def stem(self, number: int = 1) -> str:
+        return f"{self}-{number:02}" if self is ObjectKind.LESIONS else self.value
+
     @property
     def sop_class_uid(self) -> str:
         match self:
@@ -97,6 +100,9 @@ class OutputSettings(Record):
         if count > 1:
             raise ValueError(f"{count} series have the number {number}, and each needs its own")
         return series
+
+
+DEFAULT_OUTPUT = OutputSettings()
 
 
 class EarlierResult(Record):

@@ -22,6 +22,7 @@ UNCERTAIN_VOLUME = Code("UNCERTAINVOLUME", _PRIVATE, "Volume of uncertain uptake
 EXCLUDED_VOLUME = Code("EXCLUDEDVOLUME", _PRIVATE, "Volume excluded as physiological")
 
 STATUS = Code("STATUS", _PRIVATE, "Status")
+SUPERSEDES = Code("SUPERSEDES", _PRIVATE, "Earlier result")
 WARNING = Code("WARNING", _PRIVATE, "Warning")
 MODEL = Code("MODEL", _PRIVATE, "Model")
 EXCLUDED_UPTAKE = Code("EXCLUDED", _PRIVATE, "Uptake excluded as physiological")

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from petpacs.config.job import SkippedSeries
+from petpacs.config.output import EarlierResult
 from petpacs.config.record import Record
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.subtype.record import SubtypeAssessed, SubtypeNotAssessed
@@ -109,6 +110,7 @@ class Findings(Record):
     """Numbered on from the last lesion."""
     subtype: SubtypeAssessed | SubtypeNotAssessed
     warnings: tuple[str, ...]
+    supersedes: tuple[EarlierResult, ...] = ()
 
 
 class Refusal(Record):

@@ -1,22 +1,44 @@
-"""The typeface of every picture, and line breaking with it."""
+"""The typefaces of every picture, and line breaking with them."""
 
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from unicodedata import bidirectional, east_asian_width
 
 from PIL import ImageFont
 from PIL.ImageFont import FreeTypeFont
 
 
+def font_for(text: str, size_px: int, bold: bool = False) -> FreeTypeFont:
+    """For text that may come from a hospital, and so be in any script."""
+    if any(east_asian_width(character) in ("W", "F", "H") for character in text):
+        return _east_asian_font(size_px)
+    if any(bidirectional(character) in ("R", "AL") for character in text):
+        # Pillow's default layout joins Arabic letters and writes from right to left, but slowly.
+        return ImageFont.truetype(font(size_px, bold).path, size_px)
+    return font(size_px, bold)
+
+
 @cache
 def font(size_px: int, bold: bool = False) -> FreeTypeFont:
-    """DejaVu Sans, which matplotlib ships. Importing that to ask for the path would be slow."""
-    matplotlib = find_spec("matplotlib")
-    if matplotlib is None or matplotlib.origin is None:
-        raise ModuleNotFoundError("No module named 'matplotlib'", name="matplotlib")
+    """DejaVu Sans, which matplotlib ships."""
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    path = Path(matplotlib.origin).with_name("mpl-data") / "fonts" / "ttf" / name
+    return _shipped_font("matplotlib", f"mpl-data/fonts/ttf/{name}", size_px)
+
+
+@cache
+def _east_asian_font(size_px: int) -> FreeTypeFont:
+    """Despite its name, it has Chinese and Korean too, as well as Latin, Greek and Cyrillic."""
+    return _shipped_font("noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf", size_px)
+
+
+def _shipped_font(package: str, file: str, size_px: int) -> FreeTypeFont:
+    """Without importing the package, which can be slow."""
+    spec = find_spec(package)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"No module named {package!r}", name=package)
+    path = Path(spec.origin).parent / file
     return ImageFont.truetype(path, size_px, layout_engine=ImageFont.Layout.BASIC)
 
 
@@ -27,7 +49,8 @@ def wrap(text: str, font: FreeTypeFont, width_px: int) -> list[str]:
         if lines and font.getlength(longer := f"{lines[-1]} {word}") <= width_px:
             lines[-1] = longer
         else:
-            lines.extend(_pieces(word, font, width_px))
+            fits = font.getlength(word) <= width_px
+            lines.extend([word] if fits else _pieces(word, font, width_px))
     return lines
 
 

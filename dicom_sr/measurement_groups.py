@@ -47,10 +47,10 @@ class _Uptake(NamedTuple):
 def totals_group(origin: Origin, findings: Findings, pet: PetReference) -> Group:
     """Validators want a region in every group, so this one has a sphere around the whole scan."""
     total = findings.total
-    centre_mm = pet.corners_lps_mm.mean(axis=(0, 1))
-    radius_mm = np.linalg.norm(pet.corners_lps_mm - centre_mm, axis=-1).max()
+    centre_mm = pet.stack.bounds_mm.mean(axis=0)
+    radius_mm = float(np.linalg.norm(pet.stack.bounds_mm[0] - centre_mm))
     group = Group(
-        tracking_identifier=_tracking(origin, concepts.TUMOUR_BURDEN.meaning),
+        tracking_identifier=tracking(origin, concepts.TUMOUR_BURDEN.meaning),
         referenced_volume_surface=_sphere(centre_mm, radius_mm, pet),
         geometric_purpose=codes.SCT.BoundedBy,
         finding_type=concepts.TUMOUR_BURDEN,
@@ -99,7 +99,7 @@ def segment_group(
         suv_mean=float(np.average([lesion.suv_mean for lesion in lesions], weights=volumes_ml)),
     )
     group = Group(
-        tracking_identifier=_tracking(origin, segment.label),
+        tracking_identifier=tracking(origin, segment.label),
         referenced_segment=hd.sr.ReferencedSegment(
             seg.SOPClassUID, seg.SOPInstanceUID, segment.number, source_series=_series(pet)
         ),
@@ -113,7 +113,7 @@ def segment_group(
 def liver_group(origin: Origin, liver: LiverReference, pet: PetReference) -> Group:
     label = "Liver reference"
     group = Group(
-        tracking_identifier=_tracking(origin, label),
+        tracking_identifier=tracking(origin, label),
         referenced_volume_surface=_sphere(liver.centre_lps_mm, liver.diameter_mm / 2, pet),
         finding_type=codes.NCIt.ReferenceRegion,
         finding_sites=[hd.sr.FindingSite(codes.SCT.Liver)],
@@ -167,20 +167,20 @@ def _measurements(*quantities: _Quantity) -> list[hd.sr.Measurement]:
     ]
 
 
-def _tracking(origin: Origin, label: str) -> hd.sr.TrackingIdentifier:
+def tracking(origin: Origin, label: str) -> hd.sr.TrackingIdentifier:
     return hd.sr.TrackingIdentifier(origin.tracking_uid(label), label)
 
 
 def _sphere(centre_lps_mm: ArrayLike, radius_mm: float, pet: PetReference) -> hd.sr.VolumeSurface:
     axis_ends = np.asarray(centre_lps_mm) + np.kron(np.eye(3), [[-radius_mm], [radius_mm]])
-    frame_of_reference_uid = pet.images[0].FrameOfReferenceUID
+    frame_of_reference_uid = pet.series.FrameOfReferenceUID
     return hd.sr.VolumeSurface(
         "ELLIPSOID", axis_ends, frame_of_reference_uid, source_series=_series(pet)
     )
 
 
 def _series(pet: PetReference) -> hd.sr.SourceSeriesForSegmentation:
-    return hd.sr.SourceSeriesForSegmentation(pet.images[0].SeriesInstanceUID)
+    return hd.sr.SourceSeriesForSegmentation(pet.series.SeriesInstanceUID)
 
 
 def _commented(group: Group, line: str) -> Group:

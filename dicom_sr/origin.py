@@ -10,8 +10,10 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.uid import ExplicitVRLittleEndian
 
+from petpacs.config.output import ObjectKind, OutputSettings
+from petpacs.config.record import Record
 from petpacs.dicom_sr.findings import Findings, ModelUsed, Refusal
-from petpacs.dicom_sr.series import MANUFACTURER, Series, derived_uid
+from petpacs.dicom_sr.series import MANUFACTURER, derived_uid, instance_uid, series_uid
 from petpacs.dicom_sr.study import patient_and_study
 from petpacs.dicom_sr.text import LONG_TEXT_BYTES, SHORT_TEXT_BYTES, fitted
 from petpacs.dicom_sr.wording import INTENDED_USE, NOT_PROCESSED, UNREVIEWED, describe_model
@@ -42,11 +44,14 @@ class Origin:
     attributes, drops the issuer of the patient's ID, and quotes the name in a warning.
     """
 
-    def __init__(self, job_id: str, source: Dataset, outcome: Findings | Refusal) -> None:
+    def __init__(
+        self, job_id: str, source: Dataset, outcome: Findings | Refusal, output: OutputSettings
+    ) -> None:
+        self._series = output.series
         self._job_id = job_id
         self._models = outcome.models if isinstance(outcome, Findings) else ()
         self._study = patient_and_study(source)
-        self._study.SpecificCharacterSet = _character_set(self._study, outcome)
+        self._study.SpecificCharacterSet = _character_set(self._study, outcome, output)
         self._comments = fitted(_comments(outcome), LONG_TEXT_BYTES)
         self.study_uid = str(self._study.get("StudyInstanceUID") or self.uid("study"))
 
@@ -57,13 +62,13 @@ class Origin:
         """Ties a segment of the SEG to its measurements in the SR."""
         return self.uid("tracking", label)
 
-    def arguments(self, series: Series) -> CommonArguments:
+    def arguments(self, kind: ObjectKind, number: int = 1) -> CommonArguments:
         return CommonArguments(
-            series_instance_uid=self.uid(series.stem, "series"),
-            series_number=series.number,
-            series_description=series.description,
-            sop_instance_uid=self.uid(series.stem, "instance"),
-            instance_number=1,
+            series_instance_uid=series_uid(self._job_id, kind),
+            series_number=self._series[kind].number,
+            series_description=self._series[kind].description,
+            sop_instance_uid=instance_uid(self._job_id, kind.stem(number)),
+            instance_number=number,
             manufacturer=MANUFACTURER,
             manufacturer_model_name=MANUFACTURER,
             software_versions=_VERSION,
@@ -104,8 +109,8 @@ def _comments(outcome: Findings | Refusal) -> str:
     return " ".join([f"{UNREVIEWED}.", INTENDED_USE, *map(describe_model, outcome.models)])
 
 
-def _character_set(study: Dataset, outcome: Findings | Refusal) -> str:
+def _character_set(study: Dataset, *records: Record) -> str:
     """Latin-1 where it is enough, because some archives still cannot read UTF-8."""
     texts = [str(element.value) for element in study.iterall() if element.VR != "SQ"]
-    highest = max("".join([*texts, outcome.model_dump_json()]))
+    highest = max("".join([*texts, *(record.model_dump_json() for record in records)]))
     return "ISO_IR 100" if highest <= "\xff" else "ISO_IR 192"

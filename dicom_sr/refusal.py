@@ -1,14 +1,14 @@
 """The picture that stands in for results, because silence would look like a negative scan."""
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from pydicom import Dataset
 
-from petpacs.dicom_sr import palette, series
-from petpacs.dicom_sr.capture import build_capture
+from petpacs.config.output import DEFAULT_OUTPUT, ObjectKind, OutputSettings
+from petpacs.dicom_sr import palette
+from petpacs.dicom_sr.capture import Picture, build_capture
 from petpacs.dicom_sr.findings import Refusal
-from petpacs.dicom_sr.font import font, wrap
+from petpacs.dicom_sr.font import font, font_for, wrap
 from petpacs.dicom_sr.origin import Origin
 from petpacs.dicom_sr.text import fitted
 from petpacs.dicom_sr.wording import INTENDED_USE, NOT_PROCESSED
@@ -16,25 +16,29 @@ from petpacs.dicom_sr.wording import INTENDED_USE, NOT_PROCESSED
 _SIDE_PX = 1024
 _MARGIN_PX = 128
 """Viewers draw their own text along the edges."""
+_BODY_PX = 26
 _PARAGRAPH_BYTES = 1500
 _WHITE, _GREY = (255, 255, 255), (170, 170, 170)
 
 
-def build_refusal(job_id: str, refusal: Refusal, source: Dataset) -> Dataset:
+def build_refusal(
+    job_id: str, refusal: Refusal, source: Dataset, output: OutputSettings = DEFAULT_OUTPUT
+) -> Dataset:
     """A capture in the study of `source`, which is any PET header, however incomplete."""
-    return build_capture(Origin(job_id, source, refusal), series.REFUSAL, _draw(refusal))
+    origin = Origin(job_id, source, refusal, output)
+    return build_capture(origin, ObjectKind.REFUSAL, _draw(refusal))
 
 
-def _draw(refusal: Refusal) -> NDArray[np.uint8]:
-    heading, body = font(24, bold=True), font(26)
+def _draw(refusal: Refusal) -> Picture:
+    heading, body = font(24, bold=True), font(_BODY_PX)
     paragraphs = [
         (NOT_PROCESSED, font(64, bold=True), palette.LESION, 8),
         ("petpacs did not analyse this PET.", body, _WHITE, 0),
         ("This is not a negative result.", body, _WHITE, 48),
         ("Reason", heading, _GREY, 4),
-        (refusal.reason, body, _WHITE, 36),
+        (refusal.reason, font_for(refusal.reason, _BODY_PX), _WHITE, 36),
         ("What to do", heading, _GREY, 4),
-        (refusal.remedy, body, _WHITE, 48),
+        (refusal.remedy, font_for(refusal.remedy, _BODY_PX), _WHITE, 48),
         (INTENDED_USE, font(20), _GREY, 0),
     ]
     lines = []

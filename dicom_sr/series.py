@@ -1,9 +1,6 @@
-"""The series that petpacs adds to a study, and their UIDs."""
+"""What marks the series that petpacs adds to a study."""
 
-from dataclasses import dataclass
 from uuid import UUID, uuid5
-
-from petpacs.dicom_sr.pages import Page
 
 MANUFACTURER = "petpacs"
 """Marks every result, so that the gateway knows its own objects when a PACS forwards them."""
@@ -16,20 +13,9 @@ def derived_uid(*names: str) -> str:
     return f"2.25.{uuid5(_UID_NAMESPACE, '/'.join(names)).int}"
 
 
-@dataclass(frozen=True)
-class Series:
-    """Each holds one object."""
-
-    stem: str
-    number: int
-    description: str
+def series_uid(job_id: str, kind: str) -> str:
+    return derived_uid("job", job_id, kind, "series")
 
 
-PAGES = {
-    Page.SUMMARY: Series(Page.SUMMARY.value, 9001, "petpacs summary (AI, not reviewed)"),
-    Page.EXCLUDED: Series(Page.EXCLUDED.value, 9002, "petpacs excluded uptake (AI, not reviewed)"),
-    Page.SUBTYPE: Series(Page.SUBTYPE.value, 9003, "petpacs lymphoma subtype (AI, not reviewed)"),
-}
-SEGMENTATION = Series("seg", 9010, "petpacs lesions (AI, not reviewed)")
-REPORT = Series("sr", 9020, "petpacs measurements (AI, not reviewed)")
-REFUSAL = Series("refusal", 9099, "petpacs NOT PROCESSED")
+def instance_uid(job_id: str, stem: str) -> str:
+    return derived_uid("job", job_id, stem, "instance")

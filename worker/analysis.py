@@ -11,6 +11,7 @@ import numpy as np
 from petpacs.config.job import ChosenSeries, Job
 from petpacs.config.progress import Progress, silent
 from petpacs.dicom_sr.findings import Findings, SeriesUsed
+from petpacs.worker.coverage import coverage_warnings
 from petpacs.worker.images.ct import read_ct
 from petpacs.worker.images.pet import PetScan, read_pet
 from petpacs.worker.images.volume import Volume
@@ -61,6 +62,7 @@ def analyse(job: Job, locate: Locate, models: Models, progress: Progress = silen
     warnings = (
         *examination.warnings,
         *pet.warnings,
+        *coverage_warnings(burden.regions, burden.lesions),
         *segmentation.warnings,
         liver_warning(segmentation.liver, tracer),
     )
@@ -72,7 +74,9 @@ def analyse(job: Job, locate: Locate, models: Models, progress: Progress = silen
         pet=pet.series,
         ct=ct
         and SeriesUsed(
-            series_uid=ct.series_uid, description=ct.description, slice_count=len(ct.image_keys)
+            series_uid=ct.series_uid,
+            description=ct.description,
+            slice_count=ct.slice_count or len(ct.image_keys),
         ),
         skipped=examination.skipped,
         models=(*segmentation.models, *assessment.models),
@@ -82,5 +86,6 @@ def analyse(job: Job, locate: Locate, models: Models, progress: Progress = silen
         physiological=burden.physiological,
         subtype=assessment.subtype,
         warnings=tuple(filter(None, warnings)),
+        supersedes=job.supersedes,
     )
     return Analysis(findings, pet, burden.regions, assessment)

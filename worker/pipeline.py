@@ -1,22 +1,32 @@
 """One job from its images to its files, for the worker and for `petpacs analyze`."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+import imagecodecs
 from pydicom import Dataset
 
+from petpacs.config.errors import RefusedError
 from petpacs.config.job import Job
+from petpacs.config.output import ObjectKind
 from petpacs.config.progress import Progress, silent
 from petpacs.config.protocol import FINDINGS_FILE
+from petpacs.dicom_sr.capture import Picture
 from petpacs.dicom_sr.findings import Findings
-from petpacs.dicom_sr.objects import build_objects
-from petpacs.dicom_sr.pages import Page
+from petpacs.dicom_sr.objects import Pictures, build_objects
 from petpacs.worker.analysis import Analysis, Locate, analyse
+from petpacs.worker.images.ct import CtSeries
 from petpacs.worker.models import Models
 from petpacs.worker.pictures.pages import draw_pages
 from petpacs.worker.subtype.assessment import failed
+
+
+class _Outputs(NamedTuple):
+    findings: Findings
+    pictures: Pictures
+    objects: dict[str, Dataset]
 
 
 def process(
@@ -24,29 +34,54 @@ def process(
 ) -> Findings:
     """Writes the DICOM objects, a PNG of each page and, last of all, `result.json`."""
     analysis = analyse(job, locate, models, progress)
+    ct = job.examination.ct
+    shows_ct = analysis.findings.lesions and job.output.lesion_pages
+    ct_paths = [locate(key) for key in ct.image_keys] if ct and shows_ct else []
     try:
-        pages, objects = _outputs(job, analysis, progress)
+        outputs = _outputs(job, analysis, ct_paths, progress)
     except Exception as error:  # Not even showing the subtype may cost the tumour burden.
         if analysis.findings.subtype.status != "assessed":
             raise
-        analysis = analysis.reassessed(failed(job, error))
-        pages, objects = _outputs(job, analysis, progress)
-
-    out_dir.mkdir(parents=True, exist_ok=True)
-    for stem, dataset in objects.items():
-        dataset.save_as(out_dir / f"{stem}.dcm", enforce_file_format=True)
-    for page, rgb in pages.items():
-        Image.fromarray(rgb).save(out_dir / f"{page}.png", compress_level=3)
-    analysis.findings.save(out_dir / FINDINGS_FILE)
-    return analysis.findings
+        outputs = _outputs(job, analysis.reassessed(failed(job, error)), ct_paths, progress)
+    _save(outputs, out_dir)
+    return outputs.findings
 
 
 def _outputs(
-    job: Job, analysis: Analysis, progress: Progress
-) -> tuple[dict[Page, NDArray[np.uint8]], dict[str, Dataset]]:
+    job: Job, analysis: Analysis, ct_paths: Sequence[Path], progress: Progress
+) -> _Outputs:
     findings, pet = analysis.findings, analysis.pet
     progress("Drawing", 0, 1)
-    pages = draw_pages(findings, pet.suv, analysis.regions, analysis.assessment.attention)
+    draw = partial(
+        draw_pages,
+        suv=pet.suv,
+        regions=analysis.regions,
+        attention=analysis.assessment.attention,
+        lesion_pages=job.output.lesion_pages,
+    )
+    try:
+        pictures = draw(findings, ct=CtSeries(ct_paths) if ct_paths else None)
+    except RefusedError as error:
+        warning = f"The CT cannot be read, so lesions are shown on the PET alone. {error.cause}"
+        findings = findings.model_copy(update={"warnings": (*findings.warnings, warning)})
+        pictures = draw(findings)
     progress("Writing DICOM", 0, 1)
     regions = pet.as_stored(analysis.regions)
-    return pages, build_objects(job.id, findings, pet.sources, regions, pages)
+    objects = build_objects(job.id, findings, pet.sources, regions, pictures, job.output)
+    return _Outputs(findings, pictures, objects)
+
+
+def _save(outputs: _Outputs, out_dir: Path) -> None:
+    out_dir.mkdir(parents=True, exist_ok=True)
+    for stem, dataset in outputs.objects.items():
+        dataset.save_as(out_dir / f"{stem}.dcm", enforce_file_format=True)
+    for kind in outputs.pictures.keys() - {ObjectKind.MIP}:
+        for number, page in enumerate(outputs.pictures[kind], start=1):
+            (out_dir / f"{kind.stem(number)}.png").write_bytes(_png(page))
+    outputs.findings.save(out_dir / FINDINGS_FILE)
+
+
+def _png(page: Picture) -> bytes | bytearray:
+    """Several times as quick as Pillow, which tries every filter on every row."""
+    png = imagecodecs.PNG
+    return imagecodecs.png_encode(page, level=1, filter=png.FILTER.UP, strategy=png.STRATEGY.RLE)

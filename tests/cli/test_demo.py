@@ -3,6 +3,7 @@ import json
 
 from pydicom import dcmread
 
+from petpacs.config.output import ObjectKind
 from tests.support.service import petpacs
 
 
@@ -13,9 +14,9 @@ def test_the_demo_returns_both_burdens_and_a_subtype(tmp_path):
         assert demo.wait_until_all_gone() == 0
 
     fdg, psma = (json.loads((out / name / "result.json").read_text()) for name in ("fdg", "psma"))
-    everyones = {"seg", "sr", "summary", "excluded"}
-    assert {path.stem for path in out.glob("psma/*.dcm")} == everyones
-    assert {path.stem for path in out.glob("fdg/*.dcm")} == everyones | {"subtype"}
+    everyones = {"seg", "sr", "bookmarks", "summary", "excluded", "lesions", "mip"}
+    assert {ObjectKind.of_file(path.name) for path in out.glob("psma/*.dcm")} == everyones
+    assert {ObjectKind.of_file(path.name) for path in out.glob("fdg/*.dcm")} == everyones | {"subtype"}
     assert min(fdg["total"]["volume_ml"], psma["total"]["volume_ml"]) > 10
     assert psma["subtype"]["status"] == "not_assessed"
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw
 from PIL.ImageFont import FreeTypeFont
 
-from petpacs.dicom_sr.font import font, wrap
+from petpacs.dicom_sr.font import font, font_for, wrap
 from petpacs.dicom_sr.palette import Rgb
 
 BACKGROUND: Rgb = (16, 18, 21)
@@ -48,20 +48,22 @@ class Column(NamedTuple):
 
 def text(words: str, style: Style, width_px: int, *, flush_right: bool = False) -> Image.Image:
     """A paragraph. Nothing is ever cut: what does not fit goes on the next line."""
-    lines = wrap(words, style.face, width_px)
+    face = font_for(words, style.size_px, style.bold)
+    lines = wrap(words, face, width_px)
     block = Image.new("RGB", (width_px, len(lines) * style.line_px), BACKGROUND)
     draw = ImageDraw.Draw(block)
     x, anchor = (width_px, "rm") if flush_right else (0, "lm")
     for n, line in enumerate(lines):
-        draw.text((x, (n + 0.5) * style.line_px), line, style.colour, style.face, anchor)
+        draw.text((x, (n + 0.5) * style.line_px), line, style.colour, face, anchor)
     return block
 
 
 def badge(words: str, colour: Rgb, *, hollow: bool = False) -> Image.Image:
     """A region's number or name, the same in a table as on a picture. Its corners are clear."""
-    lines = wrap(words, _BADGE.face, _WIDEST_BADGE_PX) or [""]
+    face = font_for(words, _BADGE.size_px, _BADGE.bold)
+    lines = wrap(words, face, _WIDEST_BADGE_PX) or [""]
     pitch_px = _BADGE.size_px + 3
-    width_px = max(round(_BADGE.face.getlength(line)) for line in lines) + 14
+    width_px = max(round(face.getlength(line)) for line in lines) + 14
     size = (max(width_px, 28), len(lines) * pitch_px + 5)
     # Pillow does not smooth shapes, so they are drawn large and reduced.
     large = Image.new("RGBA", (size[0] * 3, size[1] * 3))
@@ -71,7 +73,7 @@ def badge(words: str, colour: Rgb, *, hollow: bool = False) -> Image.Image:
     block = large.reduce(3)
     for n, line in enumerate(lines):
         centre = (size[0] / 2, 3 + (n + 0.5) * pitch_px)
-        ImageDraw.Draw(block).text(centre, line, colour if hollow else WHITE, _BADGE.face, "mm")
+        ImageDraw.Draw(block).text(centre, line, colour if hollow else WHITE, face, "mm")
     return block
 
 

@@ -10,7 +10,7 @@ from petpacs.worker.pictures import blocks
 from petpacs.worker.pictures.blocks import Style, side_by_side, stack, text
 
 WIDTH_PX = 2216
-"""Of a page's content."""
+"""Of the content of a page with a sidebar."""
 GAP_PX = 40
 SIDEBAR_PX = 620
 PANEL_PX = WIDTH_PX - GAP_PX - SIDEBAR_PX
@@ -23,20 +23,22 @@ def page(
     title: str, findings: Findings, content: Sequence[Image.Image], subtitle: str = ""
 ) -> Image.Image:
     """The content, under the title and the cautions, and over the models that made it."""
+    width_px = max(block.width for block in content)
+    names_px = width_px - GAP_PX - SIDEBAR_PX
     cautions = [
         text(wording.UNREVIEWED, Style(26, blocks.AMBER, bold=True), SIDEBAR_PX),
         text(wording.INTENDED_USE, Style(20, blocks.AMBER), SIDEBAR_PX),
     ]
     threshold = f"Threshold {wording.describe_threshold(findings)}"
     names = [
-        text(title, Style(30, bold=True), PANEL_PX),
-        text(subtitle or threshold, blocks.BODY, PANEL_PX),
+        text(title, Style(30, bold=True), names_px),
+        text(subtitle or threshold, blocks.BODY, names_px),
     ]
     header = side_by_side([stack(names), stack(cautions, gap_px=6)], GAP_PX)
-    models = [text(wording.describe_model(m), blocks.NOTE, WIDTH_PX) for m in findings.models]
+    models = [text(wording.describe_model(m), blocks.NOTE, width_px) for m in findings.models]
     whole = stack(
         [
-            stack([header, blocks.rule(WIDTH_PX)], gap_px=12),
+            stack([header, blocks.rule(width_px)], gap_px=12),
             *content,
             blocks.section("Made by", stack(models)),
         ],

@@ -8,9 +8,10 @@ from PIL import Image, ImageDraw, ImageOps
 
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr import palette
+from petpacs.dicom_sr.findings import Lesion
 from petpacs.dicom_sr.font import font
 from petpacs.dicom_sr.palette import Rgb
-from petpacs.worker.pictures.blocks import WHITE, stack
+from petpacs.worker.pictures.blocks import WHITE, badge, stack
 from petpacs.worker.pictures.furniture import PANEL_PX
 from petpacs.worker.pictures.plate import INK, Plate
 
@@ -34,6 +35,10 @@ def lesion_key(uncertain: bool) -> KeyEntry:
     if uncertain:
         return KeyEntry("Uncertain uptake", palette.UNCERTAIN)
     return KeyEntry("Lesion", palette.LESION)
+
+
+def lesion_badge(lesion: Lesion) -> Image.Image:
+    return badge(str(lesion.number), lesion_key(lesion.uncertain).colour, hollow=lesion.uncertain)
 
 
 @dataclass(frozen=True)

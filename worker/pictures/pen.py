@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 from petpacs.dicom_sr.palette import Rgb
 
 _FINE = 2
+_RIM: Rgb = (0, 0, 0)
 _SMALLEST_OUTLINE_PX = 7
 
 
@@ -32,6 +33,11 @@ class Pen:
         else:
             self._draw.line((points_px * _FINE).ravel().tolist(), colour, 2 * _FINE, "curve")
 
+    def rimmed_line(self, points_px: NDArray[np.float64], colour: Rgb, width_px: int) -> None:
+        points = (points_px * _FINE).ravel().tolist()
+        self._draw.line(points, _RIM, (width_px + 1) * _FINE)
+        self._draw.line(points, colour, width_px * _FINE)
+
     def pointer(
         self, start_px: NDArray[np.float64], tip_px: NDArray[np.float64], colour: Rgb
     ) -> None:
@@ -40,5 +46,8 @@ class Pen:
         self._draw.circle(tuple(tip_px * _FINE), 3 * _FINE, colour)
 
     def print_on(self, picture: Image.Image) -> None:
-        layer = self._layer.reduce(_FINE)
-        picture.paste(layer, mask=layer)
+        if used := self._layer.getbbox():
+            left, top, right, bottom = (edge // _FINE for edge in used)
+            box = (left * _FINE, top * _FINE, (right + 1) * _FINE, (bottom + 1) * _FINE)
+            layer = self._layer.crop(box).reduce(_FINE)
+            picture.paste(layer, (left, top), layer)

@@ -97,6 +97,14 @@ class Plate:
         pen.print_on(plate)
         return plate
 
+    def fitted(self, size_px: tuple[int, int]) -> Image.Image:
+        """As large as fits, in the middle of a white picture of this size."""
+        room_px = np.array([size_px[1] - _HEADER_PX, size_px[0] - 2 * self.gutter_px])
+        plate = self.draw((room_px / self.mip.size_mm).min())
+        picture = Image.new("RGB", size_px, WHITE)
+        picture.paste(plate, ((size_px[0] - plate.width) // 2, (size_px[1] - plate.height) // 2))
+        return picture
+
     @property
     def _labels(self) -> list[Image.Image]:
         return [mark.label for mark in self.marks if mark.label]

@@ -20,11 +20,12 @@ class View:
     side_marks: tuple[str, str]
     """The patient's sides at the picture's left and right."""
     rightward_lps: PointLps
+    downward_lps: PointLps = (0, 0, -1)
 
     @property
     def axes(self) -> NDArray[np.float64]:
         """The (3, 2) matrix from patient coordinates to millimetres down and across the picture."""
-        return np.array([(0, 0, -1), self.rightward_lps], np.float64).T
+        return np.array([self.downward_lps, self.rightward_lps], np.float64).T
 
 
 ANTERIOR = View("Anterior", ("R", "L"), (1, 0, 0))

@@ -27,6 +27,13 @@ class Scene:
         mips = tuple(Mip.of(suv, view).without_air(positions_mm) for view in (ANTERIOR, LATERAL))
         return cls(mips, regions.voxels[where], positions_mm, suv.voxels[where])
 
+    @property
+    def body_mm(self) -> NDArray[np.float64]:
+        """The lowest and the highest corner of a box around the body and every region."""
+        (top, right), (_, front) = (mip.origin_mm - mip.pixel_mm / 2 for mip in self.mips)
+        (height, width), (_, depth) = (mip.size_mm for mip in self.mips)
+        return np.array([(right, front, -top - height), (right + width, front + depth, -top)])
+
     def positions_of(self, regions: Iterable[Region]) -> NDArray[np.float64]:
         return self.positions_mm[self._within(regions)]
 

@@ -7,24 +7,30 @@ from PIL import Image
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr import palette, wording
 from petpacs.dicom_sr.findings import Findings, Lesion, SeriesUsed
+from petpacs.dicom_sr.main_lesions import main_lesions
 from petpacs.dicom_sr.subtype.record import SubtypeAssessed, SubtypeNotAssessed
 from petpacs.dicom_sr.subtype.wording import TITLE, all_cautions, describe_step
 from petpacs.worker.pictures import blocks
 from petpacs.worker.pictures.blocks import Column, Style, section, side_by_side, stack, text
-from petpacs.worker.pictures.furniture import GAP_PX, PANEL_PX, SIDEBAR_PX, figure, page
-from petpacs.worker.pictures.panel import BLACK_SUV, Group, KeyEntry, draw_panel, lesion_key
+from petpacs.worker.pictures.furniture import GAP_PX, PANEL_PX, SIDEBAR_PX, WIDTH_PX, figure, page
+from petpacs.worker.pictures.panel import (
+    BLACK_SUV,
+    Group,
+    KeyEntry,
+    draw_panel,
+    lesion_badge,
+    lesion_key,
+)
 from petpacs.worker.pictures.plate import Mark, Plate
 from petpacs.worker.pictures.scene import Scene
 
-_MOST_LISTED = 15
-_PLACES_KEPT_FOR_UNCERTAIN = 3
 _THIRD_PX = (PANEL_PX + GAP_PX) // 3
 _ROOM_FOR_SUBTYPE_PX = 150
 _NOT_RECORDED = "not recorded"
 
 
 def draw_summary(findings: Findings, scene: Scene) -> Image.Image:
-    listed = _choose_listed(findings.lesions)
+    listed = main_lesions(findings.lesions)
     warnings = [blocks.warning(words, PANEL_PX) for words in findings.warnings]
     main = stack([_pictures(findings, scene, listed), *warnings, _scan(findings)], gap_px=16)
     sidebar = stack([_lesion_table(findings, listed), _other_measurements(findings)], gap_px=20)
@@ -33,21 +39,13 @@ def draw_summary(findings: Findings, scene: Scene) -> Image.Image:
     else:
         sidebar = stack([sidebar, _subtype(findings.subtype, SIDEBAR_PX)], gap_px=20)
     columns = side_by_side([main, sidebar], GAP_PX)
-    content = [_headline(findings), columns]
+    replaced = map(wording.describe_superseded, findings.supersedes)
+    content = [
+        *(blocks.warning(words, WIDTH_PX) for words in replaced),
+        _headline(findings),
+        columns,
+    ]
     return page(f"{findings.tracer.name} PET tumour burden", findings, content)
-
-
-def _choose_listed(lesions: Sequence[Lesion]) -> list[Lesion]:
-    """The regions that get a row in the table and a number on the pictures."""
-    certain = [lesion for lesion in lesions if not lesion.uncertain]
-    uncertain = [lesion for lesion in lesions if lesion.uncertain]
-    uncertain = uncertain[: max(_PLACES_KEPT_FOR_UNCERTAIN, _MOST_LISTED - len(certain))]
-    return certain[: _MOST_LISTED - len(uncertain)] + uncertain
-
-
-def _badge(lesion: Lesion) -> Image.Image:
-    colour = lesion_key(lesion.uncertain).colour
-    return blocks.badge(str(lesion.number), colour, hollow=lesion.uncertain)
 
 
 def _headline(findings: Findings) -> Image.Image:
@@ -84,7 +82,9 @@ def _pictures(findings: Findings, scene: Scene, listed: Sequence[Lesion]) -> Ima
         if any(lesion.uncertain == uncertain for lesion in listed):
             key.append(lesion_key(uncertain))
     marks += [
-        Mark(scene.positions_of([lesion]), lesion_key(lesion.uncertain).colour, _badge(lesion))
+        Mark(
+            scene.positions_of([lesion]), lesion_key(lesion.uncertain).colour, lesion_badge(lesion)
+        )
         for lesion in reversed(listed)
     ]
     if findings.liver:
@@ -130,7 +130,7 @@ def _lesion_table(findings: Findings, listed: Sequence[Lesion]) -> Image.Image:
 def _row(lesion: Lesion) -> list[str | Image.Image]:
     suvs = (lesion.suv_max, lesion.suv_peak, lesion.suv_mean)
     figures = map(figure, (lesion.volume_ml, *suvs, lesion.total_uptake_g))
-    return [_badge(lesion), *figures, str(lesion.slice_number)]
+    return [lesion_badge(lesion), *figures, str(lesion.slice_number)]
 
 
 def _other_measurements(findings: Findings) -> Image.Image:

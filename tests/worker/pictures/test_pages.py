@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from petpacs.config.output import ObjectKind
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr import palette, wording
 from petpacs.dicom_sr.findings import LiverReference, SeriesUsed
-from petpacs.dicom_sr.pages import Page
 from petpacs.worker.images.volume import Grid
 from petpacs.worker.pictures.blocks import BACKGROUND
 from petpacs.worker.pictures.excluded import draw_excluded
@@ -55,7 +55,7 @@ def test_an_upper_left_anterior_lesion_is_drawn_there_in_true_proportion():
     suv, labels = patient((ellipsoid(GRID, (120, -80, 250), 35), 9, Label.LESION))
     liver = LiverReference(suv_mean=2, suv_sd=0.1, centre_lps_mm=(-100, 50, 0), diameter_mm=30)
 
-    mips = mips_in(pages_of(suv, labels, liver=liver)[Page.SUMMARY])
+    mips = mips_in(pages_of(suv, labels, liver=liver)[ObjectKind.SUMMARY][0])
 
     anterior, lateral, marked_anterior, marked_lateral = mips
     assert anterior.shape[1] / anterior.shape[0] == pytest.approx(410 / 900, abs=0.01)
@@ -75,9 +75,9 @@ def test_excluded_uptake_is_outlined_on_its_own_page_only():
 
     pages = pages_of(suv, labels)
 
-    anterior, _ = mips_in(pages[Page.EXCLUDED])
+    anterior, _ = mips_in(pages[ObjectKind.EXCLUDED][0])
     assert middle_of(anterior, palette.PHYSIOLOGICAL) == pytest.approx((745 / 900, 0.5), abs=0.06)
-    assert not (pages[Page.SUMMARY] == palette.PHYSIOLOGICAL).all(axis=-1).any()
+    assert not (pages[ObjectKind.SUMMARY][0] == palette.PHYSIOLOGICAL).all(axis=-1).any()
 
 
 def test_the_storage_orientation_changes_no_pixel():

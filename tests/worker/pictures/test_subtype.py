@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from petpacs.config.output import ObjectKind
 from petpacs.dicom_sr import palette
-from petpacs.dicom_sr.pages import Page
 from petpacs.dicom_sr.subtype import wording
 from petpacs.dicom_sr.subtype.record import SubtypeNotAssessed
 from petpacs.worker.pictures.blocks import BRIGHT
@@ -46,8 +46,8 @@ def test_attention_lands_where_the_classifier_saw_it(scan):
     findings = findings_of(burden, subtype=make_assessed(0.9))
     pages = draw_pages(findings, suv, burden.regions, [on_the_lesion])
 
-    assert pages[Page.SUBTYPE].shape[1] == pages[Page.SUMMARY].shape[1]
-    pictures = mips_in(pages[Page.SUBTYPE])
+    assert pages[ObjectKind.SUBTYPE][0].shape[1] == pages[ObjectKind.SUMMARY][0].shape[1]
+    pictures = mips_in(pages[ObjectKind.SUBTYPE][0])
     for clean, tinted in zip(pictures[:2], pictures[2:], strict=True):
         lesion = middle_of(clean, (0, 0, 0))
         assert middle_of(tinted, palette.ATTENTION) == pytest.approx(lesion, abs=0.015)
