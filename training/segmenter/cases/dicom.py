@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom import dcmread
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.job import Examination
 from petpacs.config.selection.attributes import PARSER_ERRORS, quoted, text
-from petpacs.config.selection.files import read_file
+from petpacs.config.selection.files import read_dicom
 from petpacs.config.simulator import SIMULATOR_MODEL_NAME
 from petpacs.config.tracer import Tracer
 from petpacs.training.segmenter.cases import rtstruct, seg
@@ -64,7 +65,7 @@ def read_images(folder: Path, study: Study, patterns: Sequence[str], with_ct: bo
 def _tumour(
     paths: Sequence[Path], patterns: Sequence[str], pet: PetScan, *, stated_free: bool
 ) -> NDArray[np.bool_]:
-    files = {path: read_file(path, with_pixels=True) for path in paths}
+    files = {path: read_dicom(path).header for path in paths}
     readers = {path: MASK_READERS[text(file, "Modality")] for path, file in files.items()}
     names = {path: readers[path].names(file) for path, file in files.items()}
     every_name = [name for own in names.values() for name in own.values()]
@@ -96,8 +97,9 @@ def _tumour(
             "Give a mask that was drawn on this PET or on its CT.",
         )
     try:
-        tumour: NDArray[np.bool_] | None = reader.mask(files[path], numbers, pet.suv.grid)
-    except (*PARSER_ERRORS, AttributeError, RuntimeError) as error:
+        whole = dcmread(path, force=True)
+        tumour: NDArray[np.bool_] | None = reader.mask(whole, numbers, pet.suv.grid)
+    except (*PARSER_ERRORS, RuntimeError) as error:
         raise RefusedError(f"The mask {name} is damaged.", "Export it again.") from error
     if tumour is None:
         return np.zeros(pet.suv.grid.shape, bool)

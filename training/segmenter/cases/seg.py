@@ -42,7 +42,8 @@ def mask(seg: Dataset, numbers: Collection[int], onto: Grid) -> NDArray[np.bool_
         labels = image.get_volume(
             segment_numbers=sorted(numbers), combine_segments=True, skip_overlap_checks=True
         )
-        shares = labels.array != 0
+        # highdicom leaves an unwanted segment in a label map, if there is just one.
+        shares = np.isin(labels.array, list(numbers))
     if not (shares >= 0.5).any():
         return None
     grid = Grid(shares.shape, geometry.affine[:3, 3], geometry.affine[:3, :3].T)
