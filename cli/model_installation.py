@@ -94,7 +94,7 @@ class Installer:
         out.print(f"  Licence: {release.licence}\n  Cite: {release.credit}")
         present = library.installed_folders(f"{release.name}@{version}")
         # A checksum or a file that the user gave must still be looked at.
-        if present and not sha256 and place == release.url:
+        if present and not sha256 and not isinstance(place, Path):
             out.print(f"{present[0].name} is installed already.")
             return present[0]
         with workspace() as scratch, ExitStack() as stack:
@@ -128,6 +128,7 @@ class Installer:
         return folder
 
     def _checked_seconds(self, folder: Path) -> float:
+        console().print("Checking it on simulated patients")
         report = check_briefly(folder, self.settings)
         if report.failed:
             raise ModelError(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
 from petpacs.cli.options import ConfigOption, DeviceOption
 from petpacs.config.tracer import Tracer
@@ -119,6 +119,8 @@ def add(
         simulated=simulated or None,
     )
     if is_subtype_model(folder):
+        if answers.model_dump(exclude_none=True) or checkpoint or folds:
+            raise BadParameter("A subtype model describes itself, so it takes no such options.")
         add_subtype_model(folder)
     else:
         settings = load_settings(config, {"worker.device": device})

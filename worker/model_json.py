@@ -1,5 +1,6 @@
 """The JSON files in which a model folder describes itself."""
 
+import json
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +14,8 @@ Content = TypeVar("Content", bound=BaseModel)
 def read_model_json(path: Path, content: type[Content], kind: str) -> Content:
     """`kind` says what folder has such a file, such as "a subtype model"."""
     try:
-        return content.model_validate_json(path.read_bytes())
+        # Unlike pydantic, this reads the byte order marks that Windows editors write.
+        return content.model_validate(json.loads(path.read_bytes()))
     except OSError as error:
         raise ModelError(
             f"{path.parent} is not {kind} folder: {path.name}: {error.strerror}."
@@ -22,3 +24,5 @@ def read_model_json(path: Path, content: type[Content], kind: str) -> Content:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"])) or "its content"
         raise ModelError(f"{path} is not valid, at {where}: {fault['msg']}.") from error
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{path} is not valid JSON: {error}.") from error

@@ -16,6 +16,8 @@ from petpacs.config.progress import Progress, silent
 from petpacs.worker.segmentation.device import Device
 from petpacs.worker.segmentation.ensemble import Ensemble
 
+_NOT_FINITE = "The model's output is not finite in nnU-Net's own predictor."
+
 
 @dataclass(frozen=True)
 class StockPrediction:
@@ -72,9 +74,15 @@ class StockEngine:
         """Always of the whole scan."""
         progress("Segmenting with nnU-Net's own predictor", 0, 1)
         self._predictor.use_mirroring = mirror
-        _, outputs = self._predictor.predict_single_npy_array(
-            np.stack(channels), {"spacing": list(spacing_mm)}, save_or_return_probabilities=True
-        )
+        try:
+            _, outputs = self._predictor.predict_single_npy_array(
+                np.stack(channels), {"spacing": list(spacing_mm)}, save_or_return_probabilities=True
+            )
+        except RuntimeError as error:
+            # It sums in half precision, and has no type of its own for an overflow.
+            if "inf in predicted array" not in str(error):
+                raise
+            raise ModelError(_NOT_FINITE) from error
         if not np.isfinite(outputs.sum()):
-            raise ModelError("The model's output is not finite.")
+            raise ModelError(_NOT_FINITE)
         return StockPrediction(outputs, self.plan.region_labels, self.plan.class_count)

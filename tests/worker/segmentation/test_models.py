@@ -10,10 +10,11 @@ from benchmarks.stock import write_checkpoint
 from petpacs.config.errors import ModelError
 from petpacs.config.tracer import Tracer
 from petpacs.training.plans import CONFIGURATION
-from petpacs.worker.segmentation.manifest import MANIFEST_NAME
+from petpacs.worker.segmentation.manifest import MANIFEST_NAME, read_manifest
 from petpacs.worker.segmentation.models import STARTER, STARTER_FOLDER, Segmenters
 from petpacs.worker.segmentation.plan import Plan
-from tests.support.models import edit_json, tiny_model
+from petpacs.worker.segmentation.weights import read_folds
+from tests.support.models import edit_checkpoints, edit_json, tiny_model
 
 
 @pytest.fixture
@@ -40,6 +41,14 @@ def test_the_deep_psma_recipe_is_recognised(model):
     assert manifest.channels == ("suv_over_threshold", "ct")
     assert manifest.thresholds == {Tracer.PSMA: 3, Tracer.FDG: "liver"}
     assert manifest.refinement.distance_mm == 7
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_manifest_saved_on_windows_is_read(model, encoding):
+    manifest = read_manifest(model).model_copy(update={"trained_on": "scans from Zürich"})
+    (model / MANIFEST_NAME).write_text(manifest.model_dump_json(indent=1), encoding, newline="\r\n")
+
+    assert read_manifest(model) == manifest
 
 
 def test_the_fingerprint_follows_the_weights(model, tmp_path):
@@ -89,9 +98,26 @@ def test_a_checkpoint_cannot_run_code(model, tmp_path):
     assert not marker.exists()
 
 
+def test_the_prefixes_of_compiled_and_distributed_training_are_dropped(model):
+    def wrap(checkpoint):
+        weights = checkpoint["network_weights"]
+        checkpoint["network_weights"] = {f"module._orig_mod.{k}": v for k, v in weights.items()}
+
+    names = set(read_folds(model)[0].tensors)
+    edit_checkpoints(model, wrap)
+
+    assert set(read_folds(model)[0].tensors) == names
+
+
+def with_tensor(name):
+    extra = {name: torch.ones(1)}
+    return lambda model: edit_checkpoints(model, lambda c: c["network_weights"].update(extra))
+
+
 def in_plans(**changes):
     def change(plans):
         stage = plans["configurations"][CONFIGURATION]
+        stage["previous_stage"] = None
         for table in (stage, stage["architecture"], stage["architecture"]["arch_kwargs"]):
             table.update({key: value for key, value in changes.items() if key in table})
 
@@ -113,6 +139,13 @@ def in_plans(**changes):
             lambda m: edit_json(m / "dataset.json", lambda d: d["labels"].update(liver=3)),
             "does not follow the DEEP-PSMA recipe",
         ),
+        (
+            lambda m: (m / "fold_0" / "checkpoint_final.pth").write_text("version https://git-lfs"),
+            "git lfs pull",
+        ),
+        (lambda m: torch.save([1], m / "fold_0" / "checkpoint_final.pth"), "cannot be read"),
+        (with_tensor("encoder.stages.0.attention.weight"), "layer that its plans do not describe"),
+        (in_plans(previous_stage="3d_lowres"), "second stage of a cascade"),
         (in_plans(features_per_stage=[8, 24]), "do not fit its plans"),
         (in_plans(features_per_stage=[8]), "no valid network"),
         (in_plans(normalization_schemes=["Own", "CTNormalization"]), "normalisation of its own"),

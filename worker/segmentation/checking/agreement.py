@@ -1,10 +1,11 @@
 """Compares the engine with nnU-Net's own predictor."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from petpacs.config.errors import ModelError
 from petpacs.worker.images.volume import Grid, Volume
 from petpacs.worker.segmentation.checking.case import Case, Remark, Verdict
 from petpacs.worker.segmentation.models import Model
@@ -15,44 +16,57 @@ _LARGEST_MEAN_DIFFERENCE = 0.05
 _LEAST_SHARE = 0.95
 
 
-def on_one_tile(ours: Model, stock: Model, case: Case) -> Remark:
-    """Both see the same voxels here, so only a fault of the engine can part them."""
-    plan = ours.engine.plan
-    # With a little room, because resampling rounds the size.
-    crop = _around_summit(case, 0.9 * min(np.multiply(plan.tile_shape, plan.spacing_mm)))
-    difference = abs(crop.probabilities(ours) - crop.probabilities(stock)).max(axis=1).mean()
-    text = f"On one tile, its probabilities are a mean {difference:.3f} from nnU-Net's predictor's."
-    if difference > _LARGEST_MEAN_DIFFERENCE:
-        return Remark(Verdict.FAILED, f"petpacs does not run this model as nnU-Net does. {text}")
-    return Remark(Verdict.PASSED, text)
+class Comparison:
+    """On one tile both see the same voxels, so only a fault of the engine can part them.
 
+    On whole scans, tiles are placed otherwise than nnU-Net's, so some voxels will differ.
+    """
 
-@dataclass
-class WholeScans:
-    """Tiles are placed otherwise than nnU-Net's, so some voxels are expected to differ."""
+    def __init__(self, ours: Model, stock: Model, *, whole_scans: bool) -> None:
+        self._ours, self._stock, self._whole_scans = ours, stock, whole_scans
+        self._tile_difference: float | None = None
+        self._counts = np.zeros((2, 2), int)
+        """Of hot voxels, by whether we call them lesion, and whether nnU-Net does."""
+        self._fault: ModelError | None = None
 
-    lesion_label: int
-    voxel_count: int = 0
-    ours_count: int = 0
-    stock_count: int = 0
-    shared_count: int = 0
+    def add(self, case: Case, probabilities: NDArray[np.float32]) -> None:
+        """`probabilities` are ours."""
+        try:
+            if self._tile_difference is None:
+                self._tile_difference = self._on_one_tile(case)
+            if self._whole_scans:
+                both = np.stack([probabilities, case.probabilities(self._stock)]).argmax(axis=2)
+                np.add.at(self._counts, tuple((both == self._ours.manifest.lesion_label) * 1), 1)
+        except ModelError as error:
+            self._fault = error
 
-    def add(self, ours: NDArray[np.float32], stock: NDArray[np.float32]) -> None:
-        first, second = (found.argmax(axis=1) == self.lesion_label for found in (ours, stock))
-        self.voxel_count += len(first)
-        self.ours_count += int(first.sum())
-        self.stock_count += int(second.sum())
-        self.shared_count += int((first & second).sum())
+    def remarks(self) -> Iterator[Remark]:
+        if self._fault:
+            yield Remark(Verdict.DOUBTFUL, f"{self._fault} So the two cannot be compared.")
+        if (difference := self._tile_difference) is not None:
+            text = (
+                f"On one tile, its probabilities are within a mean {difference:.3f} of nnU-Net's."
+            )
+            if difference > _LARGEST_MEAN_DIFFERENCE:
+                yield Remark(Verdict.FAILED, f"petpacs does not run it as nnU-Net does. {text}")
+            else:
+                yield Remark(Verdict.PASSED, text)
+        if self._counts.any():
+            share = self._counts.trace() / self._counts.sum()
+            either = self._counts[1].sum() + self._counts[:, 1].sum()
+            dice = 2 * self._counts[1, 1] / either if either else 1
+            yield Remark(
+                Verdict.PASSED if share >= _LEAST_SHARE else Verdict.DOUBTFUL,
+                f"On whole scans, it agrees with nnU-Net's predictor on {share:.1%} of the uptake, "
+                f"and their lesions have a Dice of {dice:.2f}.",
+            )
 
-    def remark(self) -> Remark:
-        either_count = self.ours_count + self.stock_count
-        share = 1 - (either_count - 2 * self.shared_count) / self.voxel_count
-        dice = 2 * self.shared_count / either_count if either_count else 1
-        return Remark(
-            Verdict.PASSED if share >= _LEAST_SHARE else Verdict.DOUBTFUL,
-            f"On whole scans, it agrees with nnU-Net's predictor on {share:.1%} of the uptake, "
-            f"and their lesions have a Dice of {dice:.2f}.",
-        )
+    def _on_one_tile(self, case: Case) -> float:
+        plan = self._ours.engine.plan
+        # With a little room, because resampling rounds the size.
+        crop = _around_summit(case, 0.9 * min(np.multiply(plan.tile_shape, plan.spacing_mm)))
+        differences = abs(crop.probabilities(self._ours) - crop.probabilities(self._stock))
+        return float(differences.max(axis=1).mean())
 
 
 def _around_summit(case: Case, side_mm: float) -> Case:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from petpacs.config.progress import Progress
-from petpacs.worker.segmentation.checking.agreement import WholeScans, on_one_tile
+from petpacs.worker.segmentation.checking.agreement import Comparison
 from petpacs.worker.segmentation.checking.case import Case, Remark, Verdict
 from petpacs.worker.segmentation.checking.conventions import Contest
 from petpacs.worker.segmentation.checking.records import contradictions
@@ -53,26 +54,22 @@ def check_model(
     check_unchanged(folder, ensemble.fingerprint)
     first_fold = replace(ensemble, folds=ensemble.folds[:1])
     model = Model.of(folder, manifest, first_fold, device)
-    stock = None
+    contest, comparison = Contest(model, ensemble.mirror_axes, thorough=thorough), None
     if not ensemble.plan.needs_stock_predictor:
         stock = replace(model, engine=StockEngine(first_fold, device))
+        comparison = Comparison(model, stock, whole_scans=thorough)
 
-    data = TrainingData.read(folder)
-    remarks = list(contradictions(manifest, data, ensemble.plan, ensemble.mirror_axes))
-    contest = Contest(model, ensemble.mirror_axes, thorough=thorough)
-    whole_scans = WholeScans(manifest.lesion_label)
     for number, case in enumerate((case for case in cases if len(case.hot)), start=1):
-        progress(f"Scan {number}: trying other conventions", 0, 1)
-        probabilities = contest.play(case)
-        progress(f"Scan {number}: running nnU-Net's own predictor", 0, 1)
-        if stock and number == 1:
-            remarks.append(on_one_tile(model, stock, case))
-        if stock and thorough:
-            whole_scans.add(probabilities, case.probabilities(stock))
+        probabilities = contest.play(case, partial(progress, f"Scan {number}: trying conventions"))
+        if comparison:
+            progress(f"Scan {number}: running nnU-Net's own predictor", 0, 1)
+            comparison.add(case, probabilities)
         if contest.is_settled and not thorough:
             break
-    if whole_scans.voxel_count:
-        remarks.append(whole_scans.remark())
-    remarks.append(contest.remark(scans))
+    remarks = (
+        *contradictions(manifest, TrainingData.read(folder), ensemble.plan, ensemble.mirror_axes),
+        *(comparison.remarks() if comparison else ()),
+        contest.remark(scans),
+    )
     pass_seconds = fmean(contest.seconds) if contest.seconds else 0
-    return Report(tuple(remarks), pass_seconds, len(ensemble.folds), 2 ** len(ensemble.mirror_axes))
+    return Report(remarks, pass_seconds, len(ensemble.folds), 2 ** len(ensemble.mirror_axes))

@@ -13,6 +13,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from petpacs.config.errors import ModelError
 from petpacs.worker.segmentation.checking.case import Case, Remark, Verdict
 from petpacs.worker.segmentation.manifest import Channel, Manifest
 from petpacs.worker.segmentation.models import Model
@@ -55,8 +56,9 @@ class Contest:
     def is_settled(self) -> bool:
         return bool(self._scores) and not self._rivals
 
-    def play(self, case: Case) -> NDArray[np.float32]:
-        """Returns the probabilities of the model as described."""
+    def play(self, case: Case, report: Callable[[int, int], None]) -> NDArray[np.float32]:
+        """Returns the probabilities of the model as described. `report` gets the progress."""
+        report(0, 1 + len(self._rivals))
         started = time.perf_counter()
         probabilities = case.probabilities(self._model)
         self.seconds.append(time.perf_counter() - started)
@@ -68,11 +70,10 @@ class Contest:
         classes = probabilities[known].argmax(axis=1)
         self._scores.append(_correlation(classes == described.lesion_label, truth))
         self._drop_hopeless(lambda rival: [*rival.scores, 1])
-        for rival in self._rivals:
-            theirs = classes
-            if rival.manifest.lesion_label == described.lesion_label:
-                changed = replace(self._model, manifest=rival.manifest)
-                theirs = case.probabilities(changed)[known].argmax(axis=1)
+        for done, rival in enumerate(self._rivals, start=1):
+            report(done, 1 + len(self._rivals))
+            only_relabels = rival.manifest.lesion_label != described.lesion_label
+            theirs = classes if only_relabels else self._classes(rival, case)[known]
             rival.scores.append(_correlation(theirs == rival.manifest.lesion_label, truth))
         self._drop_hopeless(lambda rival: rival.scores)
         return probabilities
@@ -107,6 +108,13 @@ class Contest:
         if self._thorough and ranked:
             others += f": the best, {ranked[0].option}, scores {fmean(ranked[0].scores):.2f}"
         return Remark(Verdict.PASSED, f"{result}. {others}.")
+
+    def _classes(self, rival: Rival, case: Case) -> NDArray[np.intp]:
+        try:
+            return case.probabilities(replace(self._model, manifest=rival.manifest)).argmax(axis=1)
+        except ModelError:
+            # A CT in the PET's place can overflow half precision. That rival has lost.
+            return np.zeros(len(case.hot), np.intp)
 
     def _is_proven(self, rival: Rival) -> bool:
         gains = np.subtract(rival.scores, self._scores)

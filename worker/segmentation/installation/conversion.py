@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from petpacs.config.analysis import AUTOMATIC, STARTER
 from petpacs.config.errors import ModelError
 from petpacs.config.progress import Progress
 from petpacs.worker.segmentation.ensemble import fingerprint
@@ -62,6 +63,8 @@ def convert(
     source: Path, files: Sequence[Path], manifest: Manifest, target: Path, progress: Progress
 ) -> str:
     """One fold at a time, to spare the memory. Returns the new weights' fingerprint."""
+    if (name := full_name(manifest).partition("@")[0]) in (AUTOMATIC, STARTER):
+        raise ModelError(f"The name {name!r} is taken. Give the model another with --name.")
     target.mkdir()
     for name in DESCRIPTION_FILES:
         if (source / name).exists():
