@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from petpacs.cli.options import BrokerOption, ConfigOption, DataDirOption
+from petpacs.cli.worker import DevicesOption
 
 
 def serve(
@@ -18,21 +19,25 @@ def serve(
     ] = None,
     send_to: Annotated[
         str | None,
-        Option(metavar="AET@HOST:PORT", help="Send results to this PACS, and to no other."),
+        Option(metavar="AET@HOST:PORT|URL", help="Send results to this PACS, and to no other."),
     ] = None,
+    shadow: Annotated[bool, Option("--shadow", help="Analyse, but send nothing.")] = False,
     quiet_seconds: Annotated[
         float | None,
         Option(help="How long after its last image a study starts.", show_default="20"),
     ] = None,
     broker_url: BrokerOption = None,
+    device: DevicesOption = None,
 ) -> None:
     """Receive PET/CT over DICOM, analyse it, and send the results to a PACS."""
     from pydantic import ValidationError
 
+    from petpacs.config.connections import Destination
     from petpacs.config.errors import SettingsError
+    from petpacs.config.loading import explain
     from petpacs.config.logs import configure_logging
-    from petpacs.config.settings import Destination, explain, load_settings
-    from petpacs.worker.service.processes import stop_signal
+    from petpacs.config.settings import load_settings
+    from petpacs.worker.service.processes import stop_signal, wait_for_stop
 
     settings = load_settings(
         config,
@@ -42,20 +47,24 @@ def serve(
             "dicom.port": dicom_port,
             "http.port": http_port,
             "intake.quiet_seconds": quiet_seconds,
+            "delivery.shadow": shadow or None,
+            "worker.device": device,
         },
     )
     if send_to is not None:
         try:
             destination = Destination.model_validate({"address": send_to})
         except ValidationError as error:
-            raise SettingsError(f"Wrong --send-to {explain(error)}") from None
-        settings = settings.model_copy(update={"destinations": {"pacs": destination}})
+            raise SettingsError(f"Wrong --send-to {explain(error, Destination)}") from None
+        only = {"destinations": {"pacs": destination}, "routes": ()}
+        settings = settings.model_copy(update=only)
     configure_logging(settings.log_level)
 
     with stop_signal() as stopping:
         from petpacs.cli.service import running_service
+        from petpacs.worker.service.crew import announce_models
 
         with running_service(settings):
-            # If another thread catches the signal, its handler runs only once this one wakes.
-            while not stopping.wait(0.2):
-                pass
+            if settings.worker.local:
+                announce_models(settings.analysis)
+            wait_for_stop(stopping)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from petpacs.config.settings import Settings
 from petpacs.plugin.gateway import Gateway, running_gateway
 from petpacs.worker.service.analysis import LoadAnalysis, load_pipeline
-from petpacs.worker.service.local import local_worker
+from petpacs.worker.service.crew import local_workers
 
 
 @contextmanager
@@ -16,5 +16,5 @@ def running_service(settings: Settings, load: LoadAnalysis = load_pipeline) -> I
         gateway = stack.enter_context(running_gateway(settings))
         # It stops first, so that it can still hand its job back.
         if settings.worker.local:
-            stack.enter_context(local_worker(settings, gateway.http_url, load))
+            stack.enter_context(local_workers(settings, gateway.http, load))
         yield gateway

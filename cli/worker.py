@@ -6,7 +6,16 @@ from typing import Annotated
 
 from typer import Option
 
-from petpacs.cli.options import BrokerOption, ConfigOption, DataDirOption, DeviceOption
+from petpacs.cli.options import BrokerOption, ConfigOption, DataDirOption
+
+DevicesOption = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="auto, cpu or cuda:N. For one worker per GPU: all, or cuda:0,cuda:2.",
+        show_default="auto",
+    ),
+]
 
 
 def worker(
@@ -17,12 +26,12 @@ def worker(
         Option(metavar="URL", help="The gateway's HTTP address.", show_default="on this host"),
     ] = None,
     broker_url: BrokerOption = None,
-    device: DeviceOption = None,
+    device: DevicesOption = None,
 ) -> None:
-    """Run one more worker for a gateway, on this host or another."""
+    """Run more workers for a gateway, on this host or another."""
     from petpacs.config.logs import configure_logging
     from petpacs.config.settings import load_settings
-    from petpacs.worker.service.consumer import run_worker
+    from petpacs.worker.service.crew import run_workers
     from petpacs.worker.service.processes import stop_signal
 
     settings = load_settings(
@@ -36,4 +45,4 @@ def worker(
     )
     configure_logging(settings.log_level)
     with stop_signal() as stopping:
-        run_worker(settings, f"{socket.gethostname()}-{secrets.token_hex(3)}", stopping)
+        run_workers(settings, f"{socket.gethostname()}-{secrets.token_hex(3)}", stopping)

@@ -11,13 +11,22 @@ from kombu.transport import sqlalchemy as sqlalchemy_transport
 from sqlalchemy import URL
 
 from petpacs.config.settings import Settings
+from petpacs.config.tls import TlsSettings
 
 QUEUE = "petpacs"
 TASK = "petpacs.analyse"
 _REDIS_TIMEOUT_SECONDS = 5
 
 
+class _EmbeddedChannel(sqlalchemy_transport.Channel):  # type: ignore[misc]
+    def _put(self, queue: str, payload: object, **options: object) -> None:
+        # kombu only hides a message that was taken, so the file would grow for ever.
+        self._query_all(queue).filter_by(visible=False).delete(synchronize_session=False)
+        super()._put(queue, payload, **options)
+
+
 class EmbeddedTransport(sqlalchemy_transport.Transport):  # type: ignore[misc]
+    Channel = _EmbeddedChannel
     # The default is a second, and the usual option would be passed on to SQLAlchemy as well.
     polling_interval = 0.1
 
@@ -49,9 +58,23 @@ def celery_app(settings: Settings) -> Celery:
             "socket_connect_timeout": _REDIS_TIMEOUT_SECONDS,
             "socket_keepalive": True,
         }
+        if settings.broker.password:
+            app.conf.broker_password = settings.broker.password.reveal()
         if url.startswith("rediss:"):
-            # kombu would accept any certificate.
-            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
+            app.conf.broker_use_ssl = _redis_tls(settings.broker.tls or TlsSettings())
     # Not `broker_url`, which another program's CELERY_BROKER_URL would override.
     app.conf.update(broker_read_url=url, broker_write_url=url)
     return app
+
+
+def _redis_tls(tls: TlsSettings) -> dict[str, object]:
+    """redis-py takes no context, and kombu alone would accept any certificate."""
+    tls.client_context()  # Reports a wrong file now, and not as an outage.
+    return {
+        "ssl_cert_reqs": ssl.CERT_REQUIRED,
+        "ssl_check_hostname": True,
+        "ssl_ca_certs": tls.ca_file,
+        "ssl_certfile": tls.certificate_file,
+        "ssl_keyfile": tls.key_file,
+        "ssl_password": tls.key_password and tls.key_password.reveal(),
+    }

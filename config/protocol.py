@@ -11,6 +11,7 @@ from petpacs.config.job import Job
 from petpacs.config.record import Record
 
 IMAGES_PER_REQUEST = 64
+MAX_RESULTS_MB = 1000
 FINDINGS_FILE = "result.json"
 ARCHIVE_TYPE = "application/x-tar"
 
@@ -31,7 +32,9 @@ class Lease(Record):
 
 
 class Heartbeat(Record):
-    stage: str
+    stage: str = Field(max_length=200)
+    note: str | None = None
+    """For the audit trail, so it holds no patient data."""
 
 
 class ImageRequest(Record):

@@ -1,45 +1,72 @@
 """The settings of `petpacs serve` and `petpacs worker`. docs/configuration.md describes each."""
 
-import tomllib
+import re
 from collections.abc import Mapping
+from enum import StrEnum
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import pydantic_settings
+import pydantic
 from pydantic import (
-    AfterValidator,
     Field,
     HttpUrl,
     IPvAnyAddress,
     NonNegativeInt,
     PositiveInt,
     RedisDsn,
-    Secret,
-    SecretStr,
-    ValidationError,
+    field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
 from petpacs.config.analysis import AnalysisSettings
 from petpacs.config.clinical.settings import ClinicalSettings
-from petpacs.config.errors import SettingsError
-from petpacs.config.peers import AeTitle, Caller, DicomAddress
+from petpacs.config.connections import (
+    DeliverySettings,
+    Destination,
+    Route,
+    Seconds,
+    Source,
+    check_routes,
+)
+from petpacs.config.loading import load
+from petpacs.config.output import OutputSettings
+from petpacs.config.peers import AeTitle, Caller
 from petpacs.config.record import Record
+from petpacs.config.secret import Secret
 from petpacs.config.selection import SelectionSettings
+from petpacs.config.tls import TlsSettings, UserPath, require_encryption
 
 LOOPBACK = IPv4Address("127.0.0.1")
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 """0 takes any free port."""
-Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Days = Annotated[float, Field(ge=0)]
 LogLevel = Literal["debug", "info", "warning", "error"]
 
 
-class DicomSettings(Record):
-    ae_title: AeTitle = "PETPACS"
+class Role(StrEnum):
+    """What a token allows. No role includes another."""
+
+    ADMIN = "admin"
+    WORKER = "worker"
+    SENDER = "sender"
+
+
+class _Listener(Record):
     host: IPvAnyAddress = LOOPBACK
+    tls: TlsSettings | None = None
+
+    @field_validator("tls")
+    @classmethod
+    def _has_a_certificate(cls, tls: TlsSettings | None) -> TlsSettings | None:
+        if tls and not tls.certificate_file:
+            raise ValueError("a listener needs a certificate_file")
+        return tls
+
+
+class DicomSettings(_Listener):
+    ae_title: AeTitle = "PETPACS"
     port: Port = 11112
     allowed_callers: tuple[Caller, ...] = ()
     max_object_mb: PositiveInt = 2048
@@ -54,18 +81,42 @@ class DicomSettings(Record):
         return self
 
 
-class HttpSettings(Record):
-    host: IPvAnyAddress = LOOPBACK
+class HttpSettings(_Listener):
     port: Port = 8600
+    allow_unencrypted: bool = False
+    local_port: Port = 8601
+    """With TLS, programs on this machine come in here, as no certificate names loopback."""
+
+    @model_validator(mode="after")
+    def _is_encrypted(self) -> Self:
+        require_encryption(
+            str(self.host),
+            encrypted=self.tls is not None,
+            allow_unencrypted=self.allow_unencrypted,
+            how="a tls table",
+        )
+        return self
 
     @property
-    def local_url(self) -> HttpUrl:
-        """Where a program on the gateway's machine reaches it."""
+    def url(self) -> str:
+        """The main port, as seen from the gateway's machine."""
         if self.host.version == 6:
             host = "[::1]" if self.host.is_unspecified else f"[{self.host}]"
         else:
             host = str(LOOPBACK if self.host.is_unspecified else self.host)
-        return HttpUrl(f"http://{host}:{self.port}")
+        return f"{'https' if self.tls else 'http'}://{host}:{self.port}"
+
+    @property
+    def local_url(self) -> str:
+        """Where a program on the gateway's machine needs nothing but a token."""
+        return f"http://{LOOPBACK}:{self.local_port}" if self.tls else self.url
+
+
+class BrokerSettings(Record):
+    password: Secret | None = None
+    tls: TlsSettings | None = None
+    """A rediss URL needs it only for a private authority or a client certificate."""
+    allow_unencrypted: bool = False
 
 
 class IntakeSettings(Record):
@@ -82,44 +133,97 @@ class JobSettings(Record):
     max_attempts: PositiveInt = 3
 
 
-class DeliverySettings(Record):
-    timeout_seconds: Seconds = 60
-    first_retry_seconds: Seconds = 1
-    longest_retry_seconds: Seconds = 60
-
-
-class Destination(Record):
-    address: Annotated[DicomAddress, pydantic_settings.NoDecode]
+class RetentionSettings(Record):
+    keep_days: Days | Literal["forever"] = 30
+    """How long images and result files outlast their delivery or dismissal."""
+    dismiss_after_days: Days | None = None
+    """When to stop waiting for someone to look at what was refused, failed or sent nowhere."""
 
 
 class WorkerSettings(Record):
     local: bool = True
-    """Whether `petpacs serve` runs a worker of its own."""
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """Whether `petpacs serve` runs workers of its own."""
+    device: str = "auto"
+    min_free_mb: NonNegativeInt = 200
+    """With less room for a job's images, the worker leaves jobs to others."""
     gateway_url: HttpUrl | None = None
-    token: SecretStr | None = None
+    token: Secret | None = None
+    tls: TlsSettings | None = None
+    """An https URL needs it only for a private authority or a client certificate."""
+    allow_unencrypted: bool = False
+
+    @field_validator("device")
+    @classmethod
+    def _names_devices(cls, text: str) -> str:
+        text = text.replace(" ", "")
+        if not re.fullmatch(r"auto|cpu|cuda|all|cuda:\d+(,cuda:\d+)*", text):
+            raise ValueError("write auto, cpu, cuda or cuda:N; for a worker per GPU, all or a list")
+        return text
+
+    @model_validator(mode="after")
+    def _is_encrypted(self) -> Self:
+        if url := self.gateway_url:
+            if url.username or url.password:
+                raise ValueError("gateway_url takes no user or password; set token")
+            require_encryption(
+                url.host or "",
+                encrypted=url.scheme == "https",
+                allow_unencrypted=self.allow_unencrypted,
+                how="an https URL",
+            )
+        return self
 
 
 class Settings(Record):
     """Constructing this reads neither a file nor the environment: `load_settings` does."""
 
-    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("petpacs-data")
+    data_dir: UserPath = Path("petpacs-data")
     log_level: LogLevel = "info"
-    broker_url: Secret[RedisDsn] | None = None
+    broker_url: pydantic.Secret[RedisDsn] | None = None
+    broker: BrokerSettings = BrokerSettings()
     dicom: DicomSettings = DicomSettings()
     http: HttpSettings = HttpSettings()
     intake: IntakeSettings = IntakeSettings()
     selection: SelectionSettings = SelectionSettings()
     analysis: AnalysisSettings = AnalysisSettings()
+    output: OutputSettings = OutputSettings()
     clinical: ClinicalSettings = ClinicalSettings()
     jobs: JobSettings = JobSettings()
+    retention: RetentionSettings = RetentionSettings()
     delivery: DeliverySettings = DeliverySettings()
     destinations: dict[str, Destination] = Field(default_factory=dict)
     """The outbox knows each by its name, so waiting results follow a corrected address."""
+    sources: dict[str, Source] = Field(default_factory=dict)
+    routes: tuple[Route, ...] = ()
     worker: WorkerSettings = WorkerSettings()
 
-    def token_file(self, role: Literal["admin", "worker"]) -> Path:
-        return self.data_dir / "tokens" / role
+    @model_validator(mode="after")
+    def _routes_lead_somewhere(self) -> Self:
+        check_routes(self.routes, self.destinations)
+        return self
+
+    @model_validator(mode="after")
+    def _broker_keeps_its_password(self) -> Self:
+        """Its messages are job ids, which are no secret."""
+        if self.broker_url:
+            url = self.broker_url.get_secret_value()
+            if self.broker.tls and url.scheme != "rediss":
+                raise ValueError("broker.tls needs a broker_url that begins with rediss://")
+            if url.password or self.broker.password:
+                require_encryption(
+                    url.host or "",
+                    encrypted=url.scheme == "rediss",
+                    allow_unencrypted=self.broker.allow_unencrypted,
+                    how="a rediss:// broker_url",
+                )
+        return self
+
+    @property
+    def tokens_dir(self) -> Path:
+        return self.data_dir / "tokens"
+
+    def token_file(self, role: Role) -> Path:
+        return self.tokens_dir / role
 
     @property
     def broker_file(self) -> Path:
@@ -127,62 +231,4 @@ class Settings(Record):
 
 
 def load_settings(file: Path | None, flags: Mapping[str, object]) -> Settings:
-    """Flags override the environment, which overrides the TOML file.
-
-    `flags` has dotted keys such as `dicom.port`, and None for a flag that was not given.
-    """
-
-    class Layered(pydantic_settings.BaseSettings, Settings):
-        model_config = pydantic_settings.SettingsConfigDict(
-            env_prefix="PETPACS_", env_nested_delimiter="__", toml_file=file
-        )
-
-        @classmethod
-        def settings_customise_sources(
-            cls,
-            settings_cls: type[pydantic_settings.BaseSettings],
-            init_settings: pydantic_settings.PydanticBaseSettingsSource,
-            env_settings: pydantic_settings.PydanticBaseSettingsSource,
-            dotenv_settings: pydantic_settings.PydanticBaseSettingsSource,
-            file_secret_settings: pydantic_settings.PydanticBaseSettingsSource,
-        ) -> tuple[pydantic_settings.PydanticBaseSettingsSource, ...]:
-            return (
-                pydantic_settings.InitSettingsSource(cls, _nested(flags)),
-                env_settings,
-                pydantic_settings.TomlConfigSettingsSource(cls),
-            )
-
-    # pydantic-settings passes over a missing file in silence.
-    if file is not None and not file.is_file():
-        raise SettingsError(f"The configuration file {file} does not exist.")
-    try:
-        return Settings(**dict(Layered()))
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise SettingsError(f"Cannot read {file} as TOML: {error}.") from None
-    except pydantic_settings.SettingsError as error:
-        raise SettingsError(f"A list or table in the environment must be JSON: {error}.") from None
-    except ValidationError as error:
-        raise SettingsError(explain(error)) from None
-
-
-def explain(error: ValidationError) -> str:
-    """Names each wrong key, but not its value, which could be a secret."""
-    return " ".join(_sentence(problem) for problem in error.errors())
-
-
-def _sentence(problem: ErrorDetails) -> str:
-    # The name of a union's member, such as `literal['liver']`, is not part of the key.
-    key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
-    if problem["type"] == "extra_forbidden":
-        return f"There is no setting named {key}."
-    return f"{key}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
-
-
-def _nested(flags: Mapping[str, object]) -> dict[str, object]:
-    values: dict[str, object] = {}
-    tables: dict[str, dict[str, object]] = {}
-    for key, value in flags.items():
-        if value is not None:
-            table, _, name = key.rpartition(".")
-            (tables.setdefault(table, {}) if table else values)[name] = value
-    return {**values, **tables}
+    return load(Settings, file, flags)

@@ -1,4 +1,4 @@
-"""TLS for every kind of connection, and the rule that nothing leaves the machine without it."""
+"""TLS for every kind of connection, and the rule that no credential travels without it."""
 
 import ssl
 from collections.abc import Iterator
@@ -79,5 +79,5 @@ def require_encryption(host: str, *, encrypted: bool, allow_unencrypted: bool, h
     if not (encrypted or allow_unencrypted or is_loopback(host)):
         raise ValueError(
             f"traffic with {host} would cross the network unencrypted. Use {how} or, "
-            "on a network that you trust, set allow_unencrypted = true beside it"
+            "on a network that you trust, set its allow_unencrypted = true"
         )

@@ -6,9 +6,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from petpacs.config.settings import Settings
-from petpacs.plugin.api.admins import admin_routes
-from petpacs.plugin.api.server import behind_token, serving
+from petpacs.config.gateway_client import USER_AGENT
+from petpacs.config.protocol import MAX_RESULTS_MB
+from petpacs.config.settings import HttpSettings, Role, Settings
+from petpacs.plugin.api.admins import MAX_REQUEST_MB, admin_routes
+from petpacs.plugin.api.guard import Guard
+from petpacs.plugin.api.server import serving, with_body_limit
 from petpacs.plugin.api.workers import worker_routes
 from petpacs.plugin.clinical.late_values import LateValues
 from petpacs.plugin.clinical.records import Records
@@ -24,9 +27,11 @@ from petpacs.plugin.loop import Loop
 from petpacs.plugin.receiving.inbox import Inbox
 from petpacs.plugin.receiving.intake import Intake
 from petpacs.plugin.receiving.listener import listening
+from petpacs.plugin.store.audit import GATEWAY
 from petpacs.plugin.store.database import Database
-from petpacs.plugin.store.folder import holding, read_or_create_token
+from petpacs.plugin.store.folder import database_file, holding
 from petpacs.plugin.store.objects import ObjectStore
+from petpacs.plugin.store.trail import Trail
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +39,13 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Gateway:
     dicom_port: int
-    http_url: str
+    http: HttpSettings
+    """With the ports that were taken."""
     reports: Reports
+
+    @property
+    def http_url(self) -> str:
+        return self.http.url
 
 
 @contextmanager
@@ -44,34 +54,36 @@ def running_gateway(settings: Settings) -> Iterator[Gateway]:
     with ExitStack() as stack:
         start = stack.enter_context
         start(holding(settings.data_dir))
-        database = start(closing(Database(settings.data_dir / "database" / "gateway.sqlite")))
+        database = start(closing(Database(database_file(settings.data_dir))))
         objects = ObjectStore(settings.data_dir / "objects")
         reports = Reports(database, objects)
         leases = Leases(database, settings.jobs, settings.destinations)
-        leases.renew_all()
+        trail = Trail(database)
+        inbox = Inbox(database, objects, settings.intake)
 
         # HTTP comes second, so that the health check answers only once images can come.
-        dicom_port = start(listening(settings.dicom, Inbox(database, objects, settings.intake)))
-        workers = behind_token(
-            worker_routes(leases, objects, settings.analysis),
-            read_or_create_token(settings.token_file("worker")),
-        )
-        admins = behind_token(
-            admin_routes(reports), read_or_create_token(settings.token_file("admin"))
-        )
-        http_port = start(serving(settings.http, workers=workers, admins=admins))
+        dicom_port = start(listening(settings.dicom, inbox, trail))
+        guard = Guard(settings.tokens_dir, trail)
+        workers = worker_routes(leases, objects, trail, settings.analysis)
+        admins = admin_routes(database, reports, trail)
+        mounts = {
+            "/worker": guard.only(Role.WORKER, with_body_limit(MAX_RESULTS_MB, workers)),
+            "/api": guard.only(Role.ADMIN, with_body_limit(MAX_REQUEST_MB, admins)),
+        }
+        http = start(serving(settings.http, mounts))
 
         records = Records(settings.clinical)
         triage = Triage(database, objects, records, settings.clinical)
         start(Loop("intake", Intake(database, triage, settings).step))
         start(Loop("clinical record check", LateValues(database, records, settings.clinical).step))
-        start(Loop("lease check", leases.end_lapsed))
+        start(Loop("lease check", leases.watch))
         dispatcher = start(closing(Dispatcher(database, settings)))
         start(_on_each_event(database, "dispatcher", dispatcher.step))
         start(_delivering(database, objects, settings))
 
-        http_url = settings.http.model_copy(update={"port": http_port}).local_url
-        gateway = Gateway(dicom_port, str(http_url).rstrip("/"), reports)
+        trail.note(GATEWAY, "started", USER_AGENT)
+        stack.callback(trail.note, GATEWAY, "stopped")
+        gateway = Gateway(dicom_port, http, reports)
         _announce(gateway, settings)
         yield gateway
 
@@ -81,7 +93,7 @@ def _delivering(database: Database, objects: ObjectStore, settings: Settings) ->
     with database.write() as session:
         outbox.resume(session, settings.destinations)
     with ExitStack() as stack:
-        notices = partial(post_notices, database, objects, settings.destinations)
+        notices = partial(post_notices, database, objects, settings.destinations, settings.output)
         stack.enter_context(_on_each_event(database, "notice writer", notices))
         for name, destination in settings.destinations.items():
             sender = CStoreSender(

@@ -7,12 +7,11 @@ rule publishes new jobs, makes up for lost messages, and lets nothing pile up wh
 import logging
 
 from kombu.exceptions import OperationalError
-from sqlalchemy import select
 
 from petpacs.config.broker import QUEUE, TASK, celery_app
 from petpacs.config.settings import Settings
+from petpacs.plugin.jobs.states import QUEUE_ORDER
 from petpacs.plugin.store.database import Database
-from petpacs.plugin.store.tables import JobRow, JobState
 
 _BATCH = 8
 _LOOK_SECONDS = 2
@@ -54,6 +53,5 @@ class Dispatcher:
         self._connection.collect()
 
     def _next_jobs(self) -> list[str]:
-        queued = select(JobRow.id).where(JobRow.state == JobState.QUEUED)
         with self._database.read() as session:
-            return list(session.scalars(queued.order_by(JobRow.created_at).limit(_BATCH)))
+            return list(session.scalars(QUEUE_ORDER.limit(_BATCH)))

@@ -3,6 +3,8 @@
 A broker cannot tell a slow worker from a dead one. A lease can: it lapses without heartbeats.
 """
 
+import logging
+import math
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +17,8 @@ from petpacs.config.protocol import Failure, Lease
 from petpacs.config.settings import JobSettings
 from petpacs.dicom_sr.findings import Findings, Refusal
 from petpacs.plugin.delivery import outbox
-from petpacs.plugin.jobs.states import move
+from petpacs.plugin.jobs.states import QUEUE_ORDER, move
+from petpacs.plugin.store import audit
 from petpacs.plugin.store.database import Database
 from petpacs.plugin.store.tables import JobRow, JobState, ResultRow
 
@@ -39,21 +42,28 @@ class Leases:
         self._settings = settings
         self._destinations = destinations
         self._clock = clock
+        self._watched_until = -math.inf
 
     def claim(self, job_id: str, worker: str) -> Lease:
+        """The job, or one that has come since its id was published and is more urgent."""
         with self._database.write() as session:
-            if not move(
-                session,
-                job_id,
-                JobState.RUNNING,
-                actor=worker,
-                detail=f"on worker {worker}",
-                worker=worker,
-                attempt=JobRow.attempt + 1,
-                lease_ends_at=self._new_end(),
-            ):
+            job = session.get(JobRow, job_id)
+            if job and job.state is JobState.QUEUED:
+                ahead = QUEUE_ORDER.where(JobRow.rank < job.rank).limit(1)
+                job = session.get_one(JobRow, session.scalar(ahead) or job_id)
+                move(
+                    session,
+                    job.id,
+                    JobState.RUNNING,
+                    actor=worker,
+                    detail=f"on worker {worker}",
+                    worker=worker,
+                    attempt=job.attempt + 1,
+                    lease_ends_at=self._new_end(),
+                )
+            # A worker that claims its own job before any heartbeat has missed the first answer.
+            elif not job or (job.state, job.worker, job.stage) != (JobState.RUNNING, worker, None):
                 raise NoLeaseError
-            job = session.get_one(JobRow, job_id)
             return Lease(
                 job=_description(job),
                 attempt=job.attempt,
@@ -65,16 +75,30 @@ class Leases:
         with self._database.read() as session:
             return _description(_leased(session, job_id, attempt))
 
-    def renew(self, job_id: str, attempt: int, stage: str) -> None:
-        with self._holding(job_id, attempt) as (_, job):
+    def renew(self, job_id: str, attempt: int, stage: str, note: str | None = None) -> None:
+        with self._holding(job_id, attempt) as (session, job):
             job.stage = stage
             job.lease_ends_at = self._new_end()
+            if note:
+                audit.record(
+                    session, job_id, "slowed", note, actor=_holder(job), level=logging.WARNING
+                )
 
     def complete(
         self, job_id: str, attempt: int, findings: Findings, results: Sequence[ResultRow]
     ) -> None:
         with self._holding(job_id, attempt) as (session, job):
-            move(session, job_id, JobState.DELIVERING, actor=_holder(job), findings=findings)
+            models = ", ".join(
+                f"{model.name} {model.version} ({model.fingerprint})" for model in findings.models
+            )
+            move(
+                session,
+                job_id,
+                JobState.DELIVERING,
+                actor=_holder(job),
+                detail=f"results of {models}",
+                findings=findings,
+            )
             outbox.post(session, job_id, results, self._destinations)
 
     def refuse(self, job_id: str, attempt: int, refusal: Refusal) -> None:
@@ -98,8 +122,21 @@ class Leases:
         with self._holding(job_id, attempt) as (session, job):
             move(session, job_id, JobState.QUEUED, actor=_holder(job), detail="its worker stopped")
 
+    def watch(self) -> float:
+        """Take back the jobs of silent workers. Gives the seconds until the next look.
+
+        No heartbeat got through while the gateway was down, frozen or unable to write.
+        """
+        was_away = self._clock() > self._watched_until
+        self._watched_until = -math.inf
+        if was_away:
+            self.renew_all()
+        else:
+            self.end_lapsed()
+        self._watched_until = self._clock() + self._settings.lease_seconds / 2
+        return self._settings.lease_seconds / 10
+
     def renew_all(self) -> None:
-        """For a gateway that starts: no heartbeat could reach it while it was down."""
         with self._database.write() as session:
             session.execute(update(JobRow).where(_IS_RUNNING).values(lease_ends_at=self._new_end()))
 
@@ -107,10 +144,8 @@ class Leases:
         """For a worker that starts: whoever had its name before is dead."""
         self._take_back(JobRow.worker == worker)
 
-    def end_lapsed(self) -> float:
-        """Gives the seconds until the next look."""
+    def end_lapsed(self) -> None:
         self._take_back(JobRow.lease_ends_at < self._clock())
-        return self._settings.lease_seconds / 10
 
     def _take_back(self, condition: ColumnElement[bool]) -> None:
         with self._database.write() as session:

@@ -6,27 +6,29 @@ import logging
 import time
 import uuid
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from petpacs.config.analysis import AnalysisSettings
 from petpacs.config.clinical.values import ClinicalContext
-from petpacs.config.job import Job
+from petpacs.config.job import Examination, Job
+from petpacs.config.settings import Settings
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.findings import Refusal
 from petpacs.plugin.clinical.case import Case
 from petpacs.plugin.delivery.outbox import withdraw
+from petpacs.plugin.jobs.predecessors import earlier_results
 from petpacs.plugin.jobs.states import move
 from petpacs.plugin.selection.select import Entry, RefusedStudy
 from petpacs.plugin.store import audit
-from petpacs.plugin.store.tables import JobRow, JobState
+from petpacs.plugin.store.tables import ImageRow, JobRow, JobState
 
 
 def plan(
     session: Session,
     entries: Sequence[Entry],
-    settings: AnalysisSettings,
+    settings: Settings,
     *,
     just_sent: Collection[str],
     cases: Mapping[str, Case],
@@ -39,30 +41,71 @@ def plan(
     created = []
     for study_uid in dict.fromkeys(entry.study_uid for entry in entries):
         case = cases.get(study_uid)
-        of_study = [entry for entry in entries if entry.study_uid == study_uid]
-        wanted = {_input_hash(entry, case): entry for entry in of_study}
-        outdated = []
-        for job in session.scalars(
+        jobs = session.scalars(
             select(JobRow).where(JobRow.study_uid == study_uid, JobRow.state != JobState.SUPERSEDED)
-        ).all():
+        ).all()
+        wanted = {
+            _input_hash(entry, case): entry
+            for entry in entries
+            if entry.study_uid == study_uid and not any(_is_remnant(entry, job) for job in jobs)
+        }
+        outdated = []
+        for job in jobs:
             run_again = study_uid in just_sent and _could_end_otherwise(job, settings)
             if run_again or wanted.pop(job.input_hash, None) is None:
-                outdated.append(job.id)
+                outdated.append(job)
             else:
                 job.case = case
-        for job_id in outdated:
-            move(session, job_id, JobState.SUPERSEDED, notice_due=False)
-            withdraw(session, job_id)
-        for entry in wanted.values():
-            supersedes = outdated.pop() if outdated else None
+        # Examinations go first, so that a refusal takes no predecessor that is theirs.
+        for entry in sorted(wanted.values(), key=lambda entry: isinstance(entry, RefusedStudy)):
+            if predecessor := _predecessor(entry, outdated):
+                outdated.remove(predecessor)
+                _supersede(session, predecessor)
+            supersedes = predecessor.id if predecessor else None
             created.append(_create(session, entry, case, settings, supersedes))
+        for job in outdated:
+            # The images of an expired job are absent because we deleted them.
+            if not job.expired:
+                _supersede(session, job)
     return created
 
 
-def _could_end_otherwise(job: JobRow, settings: AnalysisSettings) -> bool:
-    return job.state is JobState.FAILED or (
-        job.description is not None and job.description.settings != settings
+def _could_end_otherwise(job: JobRow, settings: Settings) -> bool:
+    return job.state in (JobState.FAILED, JobState.CANCELLED) or (
+        job.description is not None and job.description.settings != settings.analysis
     )
+
+
+def _is_remnant(entry: Entry, job: JobRow) -> bool:
+    """After retention, part of a study that comes again must not replace the whole's result."""
+    if not (job.expired and job.state is JobState.DONE and job.description):
+        return False
+    if isinstance(entry, RefusedStudy):
+        return True
+    old = job.description.examination
+    return entry.tracer is old.tracer and (
+        entry.pet.series_uid in {series.series_uid for series in old.skipped}
+        or _image_keys(entry) < _image_keys(old)
+        or (old.ct is not None and entry.ct is None)
+    )
+
+
+def _image_keys(examination: Examination) -> set[str]:
+    return {*examination.pet.image_keys, *(examination.ct.image_keys if examination.ct else ())}
+
+
+def _predecessor(entry: Entry, outdated: Sequence[JobRow]) -> JobRow | None:
+    """The job of the same tracer, or else any whose images are still here to be judged anew."""
+    tracer = entry.tracer if isinstance(entry, Examination) else None
+    for job in outdated:
+        if (job.description.examination.tracer if job.description else None) is tracer:
+            return job
+    return next((job for job in outdated if not (job.expired and job.description)), None)
+
+
+def _supersede(session: Session, job: JobRow) -> None:
+    move(session, job.id, JobState.SUPERSEDED, notice_due=False)
+    withdraw(session, job.id)
 
 
 def _input_hash(entry: Entry, case: Case | None) -> str:
@@ -78,16 +121,14 @@ def _input_hash(entry: Entry, case: Case | None) -> str:
 
 
 def _create(
-    session: Session,
-    entry: Entry,
-    case: Case | None,
-    settings: AnalysisSettings,
-    supersedes: str | None,
+    session: Session, entry: Entry, case: Case | None, settings: Settings, supersedes: str | None
 ) -> str:
+    now = time.time()
     job = JobRow(
         id=uuid.uuid4().hex,
         study_uid=entry.study_uid,
-        created_at=time.time(),
+        created_at=now,
+        changed_at=now,
         input_hash=_input_hash(entry, case),
         case=case,
         supersedes=supersedes,
@@ -100,14 +141,28 @@ def _create(
         step = "clinical.only_pretreatment" if case and case.held_back else "series selection"
         level, detail = logging.WARNING, f"by {step}; see /api/jobs/{job.id}"
     else:
+        image = session.get_one(ImageRow, entry.pet.image_keys[0])
         job.state = JobState.QUEUED
-        clinical = case.context if case else ClinicalContext()
-        job.description = Job(id=job.id, examination=entry, settings=settings, clinical=clinical)
-        job.identity_image_key = entry.pet.image_keys[0]
+        job.rank = _age_days(image.header.acquired_at)
+        job.identity_image_key = image.key
+        job.description = Job(
+            id=job.id,
+            examination=entry,
+            settings=settings.analysis,
+            clinical=case.context if case else ClinicalContext(),
+            output=settings.output,
+            supersedes=earlier_results(session, supersedes),
+        )
         ct_count = len(entry.ct.image_keys) if entry.ct else 0
         level, detail = logging.INFO, f"{len(entry.pet.image_keys)} PET and {ct_count} CT images"
+        detail += f" from {image.calling_ae_title}"
     if supersedes:
         detail += f"; supersedes {supersedes}"
     session.add(job)
     audit.record(session, job.id, job.state, detail, level=level)
     return job.id
+
+
+def _age_days(acquired_at: datetime | None) -> int:
+    """A scan without a date could be today's."""
+    return max(0, (datetime.now() - acquired_at).days) if acquired_at else 0

@@ -10,7 +10,8 @@ from petpacs.config.record import Record
 from petpacs.dicom_sr.findings import Findings, Refusal
 from petpacs.plugin.store.database import Database
 from petpacs.plugin.store.objects import ObjectStore
-from petpacs.plugin.store.tables import DeliveryState, JobRow, JobState, ResultRow
+from petpacs.plugin.store.references import KEPT_RESULTS
+from petpacs.plugin.store.tables import DeliveryState, EventRow, JobRow, JobState, ResultRow
 
 _IN_PROGRESS = {JobState.QUEUED, JobState.RUNNING}
 
@@ -29,12 +30,20 @@ class EventReport(Record):
     detail: str
 
 
+class AuditReport(EventReport):
+    number: int
+    job_id: str | None
+
+
 class JobReport(Record):
     id: str
     study_uid: str
     state: JobState
     finished: bool
     """Nothing is left to compute or to deliver."""
+    dismissed: bool
+    expired: bool
+    """Retention has deleted its images and files."""
     stage: str | None
     attempts: int
     supersedes: str | None
@@ -63,8 +72,17 @@ class Reports:
     def file(self, job_id: str, name: str) -> Path | None:
         """Where one of a report's `files` is stored. It must not be changed."""
         with self._database.read() as session:
-            key = session.scalar(select(ResultRow.key).filter_by(job_id=job_id, name=name))
+            key = session.scalar(KEPT_RESULTS.where(JobRow.id == job_id, ResultRow.name == name))
         return None if key is None else self._objects.path(key)
+
+    def audit(self, after: int = 0, limit: int = 1000) -> list[AuditReport]:
+        """The events whose numbers follow `after`, oldest first."""
+        events = select(EventRow).where(EventRow.id > after).order_by(EventRow.id).limit(limit)
+        with self._database.read() as session:
+            return [
+                AuditReport(number=event.id, job_id=event.job_id, **dict(_event(event)))
+                for event in session.scalars(events)
+            ]
 
     def _load(self, jobs: Select[JobRow]) -> list[JobReport]:
         complete = jobs.options(
@@ -90,20 +108,19 @@ def _report(job: JobRow) -> JobReport:
         study_uid=job.study_uid,
         state=job.state,
         finished=not (job.state in _IN_PROGRESS or job.notice_due or undelivered),
+        dismissed=job.dismissed,
+        expired=job.expired,
         stage=job.stage,
         attempts=job.attempt,
         supersedes=job.supersedes,
         findings=job.findings,
         refusal=job.refusal,
-        files=tuple(result.name for result in job.results),
+        files=() if job.expired else tuple(result.name for result in job.results),
         deliveries=deliveries,
-        events=tuple(
-            EventReport(
-                at=datetime.fromtimestamp(event.at, UTC),
-                actor=event.actor,
-                action=event.action,
-                detail=event.detail,
-            )
-            for event in job.events
-        ),
+        events=tuple(map(_event, job.events)),
     )
+
+
+def _event(event: EventRow) -> EventReport:
+    at = datetime.fromtimestamp(event.at, UTC)
+    return EventReport(at=at, actor=event.actor, action=event.action, detail=event.detail)

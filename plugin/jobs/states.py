@@ -1,12 +1,19 @@
 """The moves between a job's states. Each is one conditional update and one audit event."""
 
 import logging
+import time
 
-from sqlalchemy import ColumnElement, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from petpacs.plugin.store import audit
 from petpacs.plugin.store.tables import JobRow, JobState
+
+QUEUE_ORDER = (
+    select(JobRow.id)
+    .where(JobRow.state == JobState.QUEUED)
+    .order_by(JobRow.rank, JobRow.created_at)
+)
 
 _UNFINISHED = {JobState.QUEUED, JobState.RUNNING, JobState.DELIVERING}
 _REACHED_FROM = {
@@ -39,7 +46,8 @@ def move(
     moved = session.scalar(
         update(JobRow)
         .where(JobRow.id == job_id, JobRow.state.in_(_REACHED_FROM[state]), *conditions)
-        .values({"state": state, "stage": None, "lease_ends_at": None, **values})
+        .values(state=state, changed_at=time.time())
+        .values({"stage": None, "lease_ends_at": None, **values})
         .returning(JobRow.id)
     )
     if moved:

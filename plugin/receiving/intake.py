@@ -81,7 +81,7 @@ class Intake:
             )
             if session.scalar(latest) != last_received_at:
                 return False
-            created = plan(session, entries, self._settings.analysis, just_sent=sent, cases=cases)
+            created = plan(session, entries, self._settings, just_sent=sent, cases=cases)
             session.execute(update(StudyRow).where(StudyRow.uid.in_(sent)).values(receiving=False))
         if not created:
             logger.info("No new job from %d objects: no PET, or nothing new", len(new_headers))

@@ -1,6 +1,6 @@
 """The DICOM listener: C-STORE and C-ECHO."""
 
-import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,16 +8,13 @@ from pydicom import uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, build_context, evt
 from pynetdicom.events import Event
 from pynetdicom.presentation import PresentationContext
-from sqlalchemy.exc import OperationalError
 
-from petpacs.config.errors import RefusedError, SettingsError
+from petpacs.config.errors import SettingsError
 from petpacs.config.settings import DicomSettings
 from petpacs.plugin.dicom_socket import hang_up, tune
 from petpacs.plugin.receiving.inbox import Inbox
-
-SUCCESS = 0x0000
-OUT_OF_RESOURCES = 0xA700
-CANNOT_UNDERSTAND = 0xC000
+from petpacs.plugin.receiving.sockets import GuardedServer
+from petpacs.plugin.store.trail import Trail
 
 _VERIFICATION = uid.UID("1.2.840.10008.1.1")
 _STORAGE_CLASSES = {context.abstract_syntax for context in AllStoragePresentationContexts}
@@ -37,16 +34,16 @@ _EXACT_SYNTAXES: list[str] = [
     uid.JPEGLossless,
     uid.JPEGLSLossless,
     uid.JPEG2000Lossless,
+    uid.HTJ2KLossless,
+    uid.HTJ2KLosslessRPCL,
     uid.RLELossless,
     uid.DeflatedExplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
 ]
 
-logger = logging.getLogger(__name__)
-
 
 @contextmanager
-def listening(settings: DicomSettings, inbox: Inbox) -> Iterator[int]:
+def listening(settings: DicomSettings, inbox: Inbox, trail: Trail) -> Iterator[int]:
     """Gives the port."""
     ae = AE(settings.ae_title)
     ae.add_supported_context(_VERIFICATION)
@@ -55,13 +52,15 @@ def listening(settings: DicomSettings, inbox: Inbox) -> Iterator[int]:
     ae.acse_timeout = 5
     ae.maximum_associations = 100
     try:
-        server = ae.start_server(
+        server = ae.make_server(
             (str(settings.host), settings.port),
-            block=False,
+            server_class=GuardedServer,
+            settings=settings,
+            trail=trail,
             evt_handlers=[
                 (evt.EVT_CONN_OPEN, tune, [settings.max_object_mb]),
-                (evt.EVT_REQUESTED, _negotiate, [settings]),
-                (evt.EVT_C_STORE, _store, [inbox]),
+                (evt.EVT_REQUESTED, _negotiate, [settings, trail]),
+                (evt.EVT_C_STORE, _store, [inbox, trail]),
             ],
         )
     except OSError as error:
@@ -69,9 +68,7 @@ def listening(settings: DicomSettings, inbox: Inbox) -> Iterator[int]:
             f"Cannot listen for DICOM on {settings.host} port {settings.port}: {error.strerror}. "
             "Choose another with --dicom-port."
         ) from None
-    assert server is not None
-    # The default of 5 makes the rest of a burst of senders wait a second or more.
-    server.socket.listen(ae.maximum_associations)  # type: ignore[union-attr]
+    threading.Thread(target=server.serve_forever, name="DICOM", daemon=True).start()
     try:
         yield server.server_address[1]
     finally:
@@ -79,19 +76,15 @@ def listening(settings: DicomSettings, inbox: Inbox) -> Iterator[int]:
         hang_up(ae)
 
 
-def _negotiate(event: Event, settings: DicomSettings) -> None:
+def _negotiate(event: Event, settings: DicomSettings, trail: Trail) -> None:
     requestor = event.assoc.requestor
     calling_ae_title, _ = _ae_titles(event)
     if settings.allowed_callers and not any(
         caller.matches(calling_ae_title, requestor.address) for caller in settings.allowed_callers
     ):
+        trail.note_refusal(_actor(event), "it is not in dicom.allowed_callers")
         # Rejected permanently, by the service user: calling AE title not recognised.
         event.assoc.acse.send_reject(0x01, 0x01, 0x03)
-        logger.warning(
-            "Rejected %r at %s, which is not in dicom.allowed_callers",
-            calling_ae_title,
-            requestor.address,
-        )
         event.assoc.kill()
         return
     # Only what was asked for: pynetdicom copies a server's whole list for each association.
@@ -108,21 +101,14 @@ def _context(sop_class: uid.UID) -> PresentationContext:
     return build_context(sop_class, [*_EXACT_SYNTAXES, *others])
 
 
-def _store(event: Event, inbox: Inbox) -> int:
+def _store(event: Event, inbox: Inbox, trail: Trail) -> int:
     calling_ae_title, called_ae_title = _ae_titles(event)
-    try:
-        inbox.accept(event.encoded_dataset(), calling_ae_title, called_ae_title)
-    except RefusedError:
-        logger.warning("Refused an object from %r that is not readable DICOM", calling_ae_title)
-        return CANNOT_UNDERSTAND
-    except (OSError, OperationalError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error.orig
-        logger.error("Cannot store an object from %r: %s", calling_ae_title, cause)
-        return OUT_OF_RESOURCES
-    except Exception:  # pynetdicom would answer with a failure too, but its log is withheld.
-        logger.exception("Cannot store an object from %r", calling_ae_title)
-        return CANNOT_UNDERSTAND
-    return SUCCESS
+    trail.note(_actor(event), "sent images", f"to {called_ae_title}")
+    return inbox.offer(event.encoded_dataset(), calling_ae_title, called_ae_title)
+
+
+def _actor(event: Event) -> str:
+    return f"{_ae_titles(event)[0]} at {event.assoc.requestor.address}"
 
 
 def _ae_titles(event: Event) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""The audit trail, which is also the log of what happens to each job."""
+"""The audit trail: who did what, to a job or otherwise. Each event is also a line of the log."""
 
 import logging
 import time
@@ -8,13 +8,14 @@ from sqlalchemy.orm import Session
 from petpacs.plugin.store.tables import EventRow
 
 GATEWAY = "gateway"
+_LONGEST_DETAIL = 2000
 
 logger = logging.getLogger(__name__)
 
 
 def record(
     session: Session,
-    job_id: str,
+    job_id: str | None,
     action: str,
     detail: str = "",
     *,
@@ -22,7 +23,9 @@ def record(
     level: int = logging.INFO,
 ) -> None:
     """Add an event to the session's transaction. `detail` must hold no patient data."""
-    event = EventRow(at=time.time(), job_id=job_id, actor=actor, action=action, detail=detail)
+    event = EventRow(
+        at=time.time(), job_id=job_id, actor=actor, action=action, detail=_one_line(detail)
+    )
     session.add(event)
     session.info.setdefault(__name__, []).append((level, event))
 
@@ -32,5 +35,11 @@ def log_committed(session: Session) -> bool:
     events = session.info.pop(__name__, [])
     for level, event in events:
         detail = f": {event.detail}" if event.detail else ""
-        logger.log(level, "Job %s %s%s", event.job_id, event.action, detail)
+        subject = f"Job {event.job_id}" if event.job_id else f"[{event.actor}]"
+        logger.log(level, "%s %s%s", subject, event.action, detail)
     return bool(events)
+
+
+def _one_line(text: str) -> str:
+    """A peer's words must not pass for further lines of the log, nor steer a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST_DETAIL])

@@ -1,7 +1,7 @@
 """The data folder: private to its user, and held by one gateway at a time."""
 
 import fcntl
-import secrets
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -36,9 +36,35 @@ def make_private(folder: Path) -> None:
     folder.chmod(0o700)
 
 
-def read_or_create_token(file: Path) -> str:
-    make_private(file.parent)
-    file.touch(0o600)
-    if not file.read_text().strip():
-        file.write_text(secrets.token_urlsafe(32) + "\n")
-    return file.read_text().strip()
+def database_file(folder: Path) -> Path:
+    return folder / "database" / "gateway.sqlite"
+
+
+def sync_folder(folder: Path) -> None:
+    with _opened(folder) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def no_deletions(objects_folder: Path) -> Iterator[None]:
+    """For a backup, which may run in another process."""
+    with _opened(objects_folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
+def deleting(objects_folder: Path) -> Iterator[None]:
+    """Raises BlockingIOError while a backup runs."""
+    with _opened(objects_folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,5 +1,6 @@
 """The database's schema. A change here needs a migration. Times are seconds since 1970."""
 
+from datetime import date
 from enum import StrEnum
 
 from sqlalchemy import JSON, Dialect, Enum, ForeignKey, Index, MetaData, TypeDecorator
@@ -27,6 +28,13 @@ class DeliveryState(StrEnum):
     PENDING = "pending"
     CONFIRMED = "confirmed"
     CANCELLED = "cancelled"
+
+
+class FetchState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
 
 
 class _Json(TypeDecorator[Record]):
@@ -70,6 +78,8 @@ class StudyRow(Row):
     last_received_at: Mapped[float]
     receiving: Mapped[bool] = mapped_column(index=True)
     """Whether images or clinical values have come since series were last selected."""
+    expired_at: Mapped[float | None] = mapped_column(index=True)
+    """When retention deleted its images. None while it has any."""
 
 
 class CalledTitleRow(Row):
@@ -86,6 +96,7 @@ class ImageRow(Row):
 
     key: Mapped[str] = mapped_column(primary_key=True)
     study_uid: Mapped[str] = mapped_column(ForeignKey("studies.uid"), index=True)
+    sop_instance_uid: Mapped[str] = mapped_column(index=True, server_default="")
     header: Mapped[ImageHeader] = mapped_column(_Json(ImageHeader))
     size_bytes: Mapped[int]
     calling_ae_title: Mapped[str]
@@ -95,18 +106,28 @@ class ImageRow(Row):
 
 class JobRow(Row):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state", "created_at"),)
+    __table_args__ = (
+        Index(None, "state", "created_at"),
+        Index(None, "state", "rank", "created_at"),
+    )
 
     id: Mapped[str] = mapped_column(primary_key=True)
     study_uid: Mapped[str] = mapped_column(ForeignKey("studies.uid"), index=True)
     state: Mapped[JobState] = mapped_column(_by_value(JobState))
     created_at: Mapped[float] = mapped_column(index=True)
+    changed_at: Mapped[float] = mapped_column(server_default="0")
+    """Its last move or its dismissal, from which retention counts."""
+    rank: Mapped[int] = mapped_column(server_default="0")
+    """The lowest runs first. It is the scan's age in whole days when the job was made."""
     input_hash: Mapped[str]
     supersedes: Mapped[str | None] = mapped_column(ForeignKey("jobs.id"))
     description: Mapped[Job | None] = mapped_column(_Json(Job), deferred=True)
     """None where series selection refused the study."""
     case: Mapped[Case | None] = mapped_column(_Json(Case), deferred=True)
     """What is known of the study besides its images. None where nothing was looked up."""
+
+    destinations: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+    """Those that its route chose. None is all of them."""
 
     attempt: Mapped[int] = mapped_column(default=0)
     failed_attempts: Mapped[int] = mapped_column(default=0)
@@ -117,9 +138,13 @@ class JobRow(Row):
     findings: Mapped[Findings | None] = mapped_column(_Json(Findings), deferred=True)
     refusal: Mapped[Refusal | None] = mapped_column(_Json(Refusal))
     """Why a refused or failed job has no findings."""
-    identity_image_key: Mapped[str | None] = mapped_column(ForeignKey("images.key"))
+    identity_image_key: Mapped[str | None] = mapped_column(ForeignKey("images.key"), index=True)
     """The image that a notice takes patient and study from. None where those are in doubt."""
     notice_due: Mapped[bool] = mapped_column(default=False, index=True)
+    dismissed: Mapped[bool] = mapped_column(server_default="0")
+    """Nobody waits for it any longer, so retention need not either."""
+    expired: Mapped[bool] = mapped_column(server_default="0")
+    """Retention has deleted its images and its results' files."""
 
     results: Mapped[list["ResultRow"]] = relationship(order_by="ResultRow.id")
     events: Mapped[list["EventRow"]] = relationship(order_by="EventRow.id")
@@ -133,7 +158,7 @@ class ResultRow(Row):
     id: Mapped[int] = mapped_column(primary_key=True)
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id"), index=True)
     name: Mapped[str]
-    key: Mapped[str]
+    key: Mapped[str] = mapped_column(index=True)
     sop_class_uid: Mapped[str | None]
 
     deliveries: Mapped[list["DeliveryRow"]] = relationship(order_by="DeliveryRow.id")
@@ -152,6 +177,52 @@ class DeliveryRow(Row):
     due_at: Mapped[float]
     failed_attempts: Mapped[int] = mapped_column(default=0)
     problem: Mapped[str | None]
+
+
+class FetchRow(Row):
+    """One study to be fetched from a source, because someone asked or a poll found it."""
+
+    __tablename__ = "fetches"
+    __table_args__ = (Index(None, "state", "source", "due_at"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    source: Mapped[str]
+    study_uid: Mapped[str | None] = mapped_column(index=True)
+    accession_number: Mapped[str | None]
+    polled_images: Mapped[int | None]
+    """How many images the poll saw. None where someone asked."""
+    state: Mapped[FetchState] = mapped_column(_by_value(FetchState))
+    created_at: Mapped[float] = mapped_column(index=True)
+    due_at: Mapped[float]
+    failed_attempts: Mapped[int] = mapped_column(default=0)
+    images: Mapped[int] = mapped_column(default=0)
+    problem: Mapped[str | None]
+
+
+class PollRow(Row):
+    """How far polling a source has come."""
+
+    __tablename__ = "polls"
+
+    source: Mapped[str] = mapped_column(primary_key=True)
+    first_day: Mapped[date]
+    last_day: Mapped[date]
+    sweep_day: Mapped[date]
+    polled_at: Mapped[float | None]
+    problem: Mapped[str | None]
+
+
+class PolledRow(Row):
+    """The size of a study or series when it was last fetched.
+
+    It is named by a hash, so it may outlive the patient's data.
+    """
+
+    __tablename__ = "polled"
+
+    source: Mapped[str] = mapped_column(primary_key=True)
+    uid_hash: Mapped[str] = mapped_column(primary_key=True)
+    images: Mapped[int]
 
 
 class EventRow(Row):

@@ -85,9 +85,9 @@ def write_results(job, out_dir):
 
 if __name__ == "__main__":
     from petpacs.cli import main, service
-    from petpacs.worker.service import consumer
+    from petpacs.worker.service import crew
 
     script = Script(Path(sys.argv.pop(1)))
     service.running_service = functools.partial(service.running_service, load=script)
-    consumer.run_worker = functools.partial(consumer.run_worker, load=script)
+    crew.run_workers = functools.partial(crew.run_workers, load=script)
     main.main()

@@ -33,6 +33,7 @@ def quick_settings(folder, pacs=None, **tables):
         "dicom": {"port": 0},
         "http": {"port": 0},
         "intake": {"quiet_seconds": 0.2, "incomplete_factor": 500, "min_free_mb": 0},
+        "worker": {"min_free_mb": 0},
         "delivery": {"first_retry_seconds": 0.05, "longest_retry_seconds": 0.2},
         "destinations": {"pacs": {"address": pacs.address}} if pacs else {},
     }
@@ -132,7 +133,7 @@ def living_processes(session=None):
 
 def worker_client(gateway, settings):
     """With this, a test plays the worker."""
-    worker = WorkerSettings(gateway_url=gateway.http_url)
+    worker = WorkerSettings(gateway_url=gateway.http.local_url)
     return GatewayClient(settings.model_copy(update={"worker": worker}), threading.Event())
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +27,15 @@ Analyse = Callable[[Job, Callable[[str], Path], Path, Progress], Findings]
 LoadAnalysis = Callable[[str, AnalysisSettings], Analyse]
 """Called once in each child process, with the device and the settings that jobs will have."""
 
+# CUDA's own libraries raise no OutOfMemoryError.
+_OUT_OF_MEMORY_TEXTS = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+
 logger = logging.getLogger(__name__)
+
+
+class OutOfGpuMemory(Failure):
+    reason: str = "The GPU ran out of memory."
+    retry: bool = True
 
 
 def load_pipeline(device: str, settings: AnalysisSettings) -> Analyse:
@@ -52,7 +61,7 @@ class Analysis:
     load: LoadAnalysis
     scratch: Path
 
-    def serve(self, parent: Connection) -> None:
+    def serve(self, parent: Connection, device: str | None) -> None:
         """Send a Heartbeat when ready, or a Failure.
 
         Then answer each assignment with a Heartbeat per stage, and an Outcome.
@@ -61,8 +70,9 @@ class Analysis:
         when_orphaned(self._vanish)
         try:
             gateway = GatewayClient(self.settings, stopping=threading.Event())
-            analyse = self.load(self.settings.worker.device, self.expected)
-            logger.info("The worker is ready")
+            device = device or self.settings.worker.device
+            analyse = self.load(device, self.expected)
+            logger.info("The worker is ready, with device %s", device)
             parent.send(Heartbeat(stage="Starting"))
             while True:
                 parent.send(_carry_out(parent.recv(), analyse, gateway, parent))
@@ -70,8 +80,11 @@ class Analysis:
             parent.send(Failure(reason=str(error), retry=False))
         except (EOFError, ConnectionError):
             self._vanish()
-        except Exception:  # multiprocessing would print the message, and so perhaps patient data.
-            logger.exception("The analysis process crashed")
+        except Exception as error:  # multiprocessing would print the message, with patient data.
+            if _is_out_of_gpu_memory(error):
+                parent.send(OutOfGpuMemory())
+            else:
+                logger.exception("The analysis process crashed")
             raise SystemExit(1) from None
 
     def _vanish(self) -> None:
@@ -92,6 +105,10 @@ def _carry_out(
             parent.send(Heartbeat(stage=stage))
 
     try:
+        # A run that ended for lack of memory may have left some.
+        shutil.rmtree(assignment.results_dir, ignore_errors=True)
+        assignment.results_dir.mkdir()
+        assignment.images_dir.mkdir(exist_ok=True)
         return analyse(job, _locator(assignment, gateway), assignment.results_dir, progress)
     except RefusedError as error:
         return Refusal(reason=error.cause, remedy=error.remedy)
@@ -100,8 +117,21 @@ def _carry_out(
     except NoLeaseError:
         return Failure(reason="The job was taken back.", retry=True)
     except Exception as error:  # Any other error is a crash, which the gateway must hear of.
+        if _is_out_of_gpu_memory(error):
+            return OutOfGpuMemory()
         logger.exception("Job %s crashed", job.id)
-        return Failure(reason=f"The analysis crashed with {type(error).__name__}.", retry=True)
+        kind = type(error).__name__
+        if isinstance(error, OSError) and error.errno:
+            kind += f" ({os.strerror(error.errno)})"
+        return Failure(reason=f"The analysis crashed with {kind}.", retry=True)
+
+
+def _is_out_of_gpu_memory(error: Exception) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and (
+        isinstance(error, torch.OutOfMemoryError)
+        or any(text in str(error) for text in _OUT_OF_MEMORY_TEXTS)
+    )
 
 
 def _locator(assignment: Assignment, gateway: GatewayClient) -> Callable[[str], Path]:

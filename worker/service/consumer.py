@@ -1,7 +1,7 @@
 """A worker: Celery feeds it job ids until it is told to stop."""
 
 import logging
-import tempfile
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +15,7 @@ from petpacs.worker.service.analysis import Analysis, LoadAnalysis, load_pipelin
 from petpacs.worker.service.attempts import Attempts
 from petpacs.worker.service.child import Child
 from petpacs.worker.service.client import GatewayClient, StoppingError
+from petpacs.worker.service.scratch import scratch_folder
 
 _HAND_BACK_SECONDS = 3
 
@@ -35,17 +36,18 @@ def run_worker(
         raise SettingsError(
             "A worker without the gateway's data folder needs Redis: give both the same broker_url."
         )
-    with (
-        suppress(StoppingError),
-        tempfile.TemporaryDirectory(prefix="petpacs-", dir=scratch_parent) as scratch,
-    ):
-        child = Child(Analysis(settings, gateway.hello(identity), load, Path(scratch)))
+    with suppress(StoppingError), scratch_folder(scratch_parent) as scratch:
+        child = Child(Analysis(settings, gateway.hello(identity), load, scratch))
         try:
             child.wait_until_ready(stopping)
             logger.info("Worker %s has joined the gateway", name)
-            attempts = Attempts(identity, gateway, child, Path(scratch), stopping)
+            attempts = Attempts(
+                identity, gateway, child, scratch, settings.worker.min_free_mb, stopping
+            )
             consumer = _consume(settings, name, attempts.make)
             while not stopping.wait(1):
+                if attempts.unfit:
+                    raise attempts.unfit
                 if not consumer.is_alive():
                     raise PetpacsError("The worker's Celery consumer has ended; see the log.")
             attempts.wait_until_idle(_HAND_BACK_SECONDS)
@@ -60,8 +62,10 @@ def _consume(settings: Settings, name: str, task: Callable[[str], None]) -> thre
     app.set_default()
 
     @app.task(name=TASK, shared=False)  # type: ignore[untyped-decorator]
-    def analyse(job_id: str) -> None:
-        task(job_id)
+    def analyse(job_id: object) -> None:
+        # It becomes part of a URL, and whoever can write to the broker chooses it.
+        if isinstance(job_id, str) and re.fullmatch("[0-9a-f]{32}", job_id):
+            task(job_id)
 
     controller = app.WorkController(
         hostname=name,

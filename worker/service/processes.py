@@ -38,6 +38,12 @@ def when_orphaned(action: Callable[[], None]) -> None:
     threading.Thread(target=watch, name="parent watch", daemon=True).start()
 
 
+def wait_for_stop(stopping: threading.Event) -> None:
+    # If another thread catches the signal, its handler runs only once this one wakes.
+    while not stopping.wait(0.2):
+        pass
+
+
 @contextmanager
 def stop_signal() -> Iterator[threading.Event]:
     """An event that Ctrl-C and SIGTERM set, instead of interrupting whatever is under way."""

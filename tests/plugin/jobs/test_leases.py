@@ -73,7 +73,9 @@ class JobHistory(RuleBasedStateMachine):
             self.attempt += 1
             assert self.leases.claim(self.id, worker).attempt == self.attempt
             self.reaches("running")
-            self.worker, self.last_heard = worker, self.now
+            self.worker, self.last_heard, self.has_beaten = worker, self.now, False
+        elif self.state == "running" and worker == self.worker and not self.has_beaten:
+            assert self.leases.claim(self.id, worker).attempt == self.attempt
         else:
             with pytest.raises(NoLeaseError):
                 self.leases.claim(self.id, worker)
@@ -81,7 +83,7 @@ class JobHistory(RuleBasedStateMachine):
     @rule(ago=attempts_ago)
     def heartbeat(self, ago):
         if self.is_accepted(ago, self.leases.renew, "stage"):
-            self.last_heard = self.now
+            self.last_heard, self.has_beaten = self.now, True
 
     @rule(ago=attempts_ago)
     def complete(self, ago):
@@ -148,7 +150,7 @@ def test_any_history_follows_the_rules(tmp_path, settings):
             study_uid=image.StudyInstanceUID, tracer="fdg", tracer_source="test", pet=pet
         )
         with database.write() as session:
-            (job_id,) = plan(session, [entry], settings.analysis, just_sent=(), cases={})
+            (job_id,) = plan(session, [entry], settings, just_sent=(), cases={})
         return job_id
 
     run_state_machine_as_test(

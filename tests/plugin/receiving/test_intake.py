@@ -7,6 +7,7 @@ import pytest
 from pydicom import dcmread
 from pydicom.uid import generate_uid
 
+from petpacs.config.output import OutputSettings
 from petpacs.config.protocol import Failure
 from petpacs.plugin.clinical.records import Records
 from petpacs.plugin.clinical.triage import Triage
@@ -50,7 +51,7 @@ class Site:
         """Oldest first."""
         self.now += seconds
         self.pause_seconds = self.intake.step()
-        post_notices(self.database, self.objects, ["pacs"])
+        post_notices(self.database, self.objects, ["pacs"], OutputSettings())
         return Reports(self.database, self.objects).latest()[::-1]
 
     def examination(self, job):
