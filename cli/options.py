@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 
-def _check_threshold(text: str | None) -> str | None:
+def check_threshold(text: str | None) -> str | None:
     try:
         valid = text is None or text == "liver" or 0 < float(text) < inf
     except ValueError:
@@ -40,7 +40,7 @@ ThresholdOption = Annotated[
     str | None,
     Option(
         metavar="SUV",
-        callback=_check_threshold,
+        callback=check_threshold,
         help="A fixed SUV, or 'liver' for its mean + 2 SD.",
         show_default="the model's rule",
     ),
