@@ -14,13 +14,14 @@ from petpacs.config.errors import ModelError, RefusedError
 from petpacs.config.job import Examination, Job
 from petpacs.config.output import ObjectKind
 from petpacs.config.protocol import FINDINGS_FILE
+from petpacs.config.selection.attributes import printable
 from petpacs.config.settings import Settings
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.findings import RefusedResult
 from petpacs.plugin.clinical.records import Records
 from petpacs.plugin.clinical.request import read_request
 from petpacs.plugin.selection.folder import read_folder
-from petpacs.plugin.selection.select import RefusedStudy, select
+from petpacs.plugin.selection.select import RefusedStudy, no_pet_in, select
 
 if TYPE_CHECKING:
     from petpacs.worker.models import Models
@@ -37,7 +38,7 @@ def analyse_folder(
         with progress_bar() as progress:
             entries = select(read_folder(folder, progress), settings.selection, tracer)
         if not entries:
-            raise RefusedError(f"{folder} holds no PET image.", "Give a folder with a PET series.")
+            raise no_pet_in(folder)
     except RefusedError as error:
         _refuse(error, _emptied(out / "no-examination"))
         return False
@@ -80,10 +81,12 @@ def _analyse(
             examination=examination,
             settings=settings.analysis,
             clinical=clinical,
+            output=settings.output,
         )
         findings = process(job, Path, _models(settings.worker.device), out_dir, progress)
     show_findings(findings)
-    console().print(f"From {Path(examination.pet.image_keys[0]).parent} to {out_dir}\n")
+    source = Path(examination.pet.image_keys[0]).parent
+    console().print(f"From {printable(str(source))} to {out_dir}\n")
 
 
 @cache

@@ -12,6 +12,8 @@ class ChosenSeries(Record):
     description: str
     image_keys: tuple[str, ...]
     """One per file: its content hash in the gateway, its path in `analyze`."""
+    slice_count: int | None = None
+    """None in a job that was stored without it."""
 
 
 class SkippedSeries(Record):

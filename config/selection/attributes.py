@@ -102,8 +102,12 @@ def stated(dataset: Dataset, keyword: str) -> str:
 
 
 def quoted(value: str) -> str:
-    printable = "".join(letter if letter.isprintable() else "?" for letter in value)
-    return f'"{printable[:_LONGEST_QUOTE]}"'
+    return f'"{printable(value[:_LONGEST_QUOTE])}"'
+
+
+def printable(value: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return value if value.isprintable() else "".join(c if c.isprintable() else "?" for c in value)
 
 
 def parse_moment(day: str, time_of_day: str) -> datetime | None:

@@ -81,9 +81,7 @@ def split(
             little_endian,  # type: ignore[arg-type]
         )
     file.seek(end)
-    dataset = Dataset(elements)
-    dataset.set_original_encoding(not explicit_vr, little_endian)
-    return dataset, pixels
+    return Dataset(elements), pixels
 
 
 def _heads(

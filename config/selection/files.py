@@ -8,11 +8,12 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from pydicom import Dataset, charset, uid
+from pydicom import Dataset, uid
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import elements
 from petpacs.config.selection.attributes import quoted, text
+from petpacs.config.selection.character_sets import encodings_of
 from petpacs.config.selection.elements import Span, TooComplexError
 
 SEND_AGAIN = "Export or send the series again."
@@ -21,10 +22,6 @@ MAX_INFLATED_BYTES = 2**30
 _PREAMBLE_BYTES = 128
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 _LAST_META_TAG = 0x0002FFFF
-
-# pydicom 3.0 lacks Latin-9, and would read its letters as Latin-1's.
-charset.python_encoding.update(dict.fromkeys(["ISO_IR 203", "ISO 2022 IR 203"], "iso8859_15"))
-charset.CODES_TO_ENCODINGS[b"\x1b-b"] = "iso8859_15"
 
 
 class NotAnImageError(RefusedError):
@@ -70,9 +67,11 @@ def read_dicom(source: Path | BinaryIO) -> DicomFile:
             raise EOFError
         explicit_vr = elements.has_explicit_vr(start)
         syntax = syntax or _unstated_syntax(start, explicit_vr)
+        little_endian = syntax != uid.ExplicitVRBigEndian
         header, pixel_data = elements.split(
-            file, explicit_vr=explicit_vr, little_endian=syntax != uid.ExplicitVRBigEndian
+            file, explicit_vr=explicit_vr, little_endian=little_endian
         )
+    header.set_original_encoding(not explicit_vr, little_endian, encodings_of(header))
     return DicomFile(header, syntax, pixel_data, name, source)
 
 

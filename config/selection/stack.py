@@ -11,9 +11,10 @@ from petpacs.config.errors import RefusedError
 from petpacs.config.selection.files import SEND_AGAIN
 from petpacs.config.selection.frames import MAX_SLICES, Layout, Point
 
+GAP_IN_STEPS = 1.5
+
 _SAME_POSITION_MM = 0.05
 _WOBBLE_MM = 0.25
-_GAP_IN_STEPS = 1.5
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Stack:
         if mixed_steps:
             padded_mm = np.pad(self.steps_mm, 1, mode="reflect")
             expected_mm = np.maximum(padded_mm[:-2], padded_mm[2:])
-        return [int(step) for step in np.flatnonzero(self.steps_mm > _GAP_IN_STEPS * expected_mm)]
+        return [int(step) for step in np.flatnonzero(self.steps_mm > GAP_IN_STEPS * expected_mm)]
 
     def locate(self, step: int) -> str:
         """Where a step lies, such as "between z = 10.0 mm and z = 20.0 mm"."""

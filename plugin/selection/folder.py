@@ -5,7 +5,7 @@ from pathlib import Path
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.progress import Progress, silent
-from petpacs.config.selection.attributes import quoted
+from petpacs.config.selection.attributes import printable, quoted
 from petpacs.config.selection.files import NotAnImageError
 from petpacs.plugin.selection.header import ImageHeader, read_header
 
@@ -51,7 +51,7 @@ def _files_in(folder: Path) -> list[Path]:
             files += [each for each in entries if each.is_file() or not each.exists()]
         except OSError as error:
             raise RefusedError(
-                f"The folder {current} cannot be read: {error.strerror}.",
+                f"The folder {printable(str(current))} cannot be read: {error.strerror}.",
                 "Give a readable folder that holds a study's DICOM files.",
             ) from error
     return sorted(files)

@@ -33,6 +33,7 @@ class Slices(Record):
     """One per frame."""
     phase: str
     """Differs between the images that a dynamic or gated series has at one position."""
+    thickness_mm: float | None = None
 
 
 class PetDetails(Record):
@@ -137,6 +138,7 @@ def _slices(all_frames: list[Dataset]) -> Slices:
     return Slices(
         layout=frames.layout_of(all_frames),
         positions_mm=tuple(map(frames.position_of, all_frames)),
+        thickness_mm=number(first, "SliceThickness"),
         phase="/".join(text(first, each) for each in times)
         + "".join(text(first, each) for each in enhanced_times),
     )

@@ -5,6 +5,7 @@ import re
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import SelectionSettings
 from petpacs.config.selection.attributes import named, quoted
+from petpacs.config.selection.files import SEND_AGAIN
 from petpacs.config.selection.units import QUANTITATIVE_UNITS
 from petpacs.plugin.selection.ranking import Shortlist
 from petpacs.plugin.selection.series import Series
@@ -48,6 +49,12 @@ def best_pet(shortlist: Shortlist, settings: SelectionSettings) -> Series:
     )
     best.check_intact()
     best.stack.even_step_mm()
+    if best.lacks_slices and best.has_room_between_slices:
+        raise RefusedError(
+            f"PET slices are missing throughout, the first {best.stack.locate(0)}: the steps "
+            f"exceed {named('SliceThickness')}, and the count is below {named('NumberOfSlices')}.",
+            SEND_AGAIN,
+        )
     return best
 
 
@@ -65,6 +72,10 @@ def pet_warnings(pet: Series, candidates: list[Series]) -> list[str]:
         warnings.append(
             f"Coverage may be partial: the PET has {len(pet.stack.frames_at)} slices, but its "
             f"Number of Slices is {pet.header.pet.expected_slices}."
+        )
+    if pet.has_room_between_slices:
+        warnings.append(
+            "The PET's slices are farther apart than they are thick: some may be missing."
         )
     if pet.header.pet.attenuation_corrected is None:
         warnings.append("The PET does not say whether it is corrected for attenuation.")

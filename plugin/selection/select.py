@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.job import ChosenSeries, Examination, SkippedSeries
 from petpacs.config.selection import SelectionSettings
-from petpacs.config.selection.attributes import named, quoted
+from petpacs.config.selection.attributes import named, printable, quoted
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.series import MANUFACTURER
 from petpacs.plugin.selection.ct import best_ct, ct_warnings
@@ -88,6 +89,12 @@ def select_pet(
     candidates = usable_pets(studies[0].pets, settings).remaining
     pet = best_pet(Shortlist(candidates), settings)
     return pet.chosen(), pet_warnings(pet, candidates)
+
+
+def no_pet_in(folder: Path) -> RefusedError:
+    return RefusedError(
+        f"{printable(str(folder))} holds no PET image.", "Give a folder with a PET series."
+    )
 
 
 def may_be_incomplete(headers: Iterable[ImageHeader]) -> bool:

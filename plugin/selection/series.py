@@ -11,7 +11,7 @@ from petpacs.config.job import ChosenSeries, SkippedSeries
 from petpacs.config.selection.attributes import named, quoted
 from petpacs.config.selection.files import SEND_AGAIN
 from petpacs.config.selection.frames import Point
-from petpacs.config.selection.stack import CT_LIMIT, PET_LIMIT, Stack
+from petpacs.config.selection.stack import CT_LIMIT, GAP_IN_STEPS, PET_LIMIT, Stack
 from petpacs.plugin.selection.header import ImageHeader, Slices
 
 _PROJECTIONS = frozenset({"MIP", "MAX_IP", "PROJECTION IMAGE", "REPROJECTION", "SCREEN SAVE"})
@@ -71,6 +71,12 @@ class Series:
     def lacks_slices(self) -> bool:
         return len(self.stack.frames_at) < (self.header.pet.expected_slices or 0)
 
+    @property
+    def has_room_between_slices(self) -> bool:
+        """Where every second slice is missing, the steps are even and show no gap."""
+        thickness_mm = self._members[0][1].thickness_mm or 0
+        return 0 < GAP_IN_STEPS * thickness_mm < self.stack.usual_step_mm
+
     def first_match(self, phrases: Sequence[str]) -> int:
         """The index of the first phrase in the description, or the number of phrases."""
         description = self.header.series_description.casefold()
@@ -117,6 +123,7 @@ class Series:
             series_uid=self.header.series_uid,
             description=self.header.series_description,
             image_keys=tuple(sorted(image.key for image, _ in self._members)),
+            slice_count=len(self.stack.frames_at),
         )
 
     def skipped(self, reason: str) -> SkippedSeries:

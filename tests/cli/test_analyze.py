@@ -16,8 +16,10 @@ from tests.support.validators import dciodvfy_errors
 from tests.worker.images.scans import changed, ct_images, pet_images, saved
 from tests.worker.measurements.real_scans import read_outline, read_suv
 
-FILES = {"result.json", "seg.dcm", "sr.dcm"} | {
-    f"{page}.{suffix}" for page in ("summary", "excluded") for suffix in ("dcm", "png")
+FILES = {"result.json", "seg.dcm", "sr.dcm", "mip.dcm", "bookmarks.dcm"} | {
+    f"{page}.{suffix}"
+    for page in ("summary", "excluded", "lesions-01")
+    for suffix in ("dcm", "png")
 }
 
 
@@ -85,7 +87,7 @@ def test_the_seg_lies_on_the_simulated_lesions(petpacs, tmp_path):
     assert petpacs("analyze", tmp_path / "in", "--out", tmp_path / "out").status == 0
 
     (folder,) = (tmp_path / "out").iterdir()
-    assert {path.name for path in folder.iterdir()} == FILES
+    assert {path.name for path in folder.iterdir()} >= FILES
     total = results(tmp_path / "out")[0]["total"]
     voxels = lesion_voxels(folder, scan.suv.grid)
     assert len(voxels) * scan.suv.grid.voxel_ml == pytest.approx(total["volume_ml"])

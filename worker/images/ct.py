@@ -24,44 +24,41 @@ _SLAB_SLICES = 8
 _EVEN_MM = 0.05
 
 
-class CtSeries:
-    """Reads the headers once. Each grid then costs only the slices that it touches."""
+def read_ct(paths: Sequence[Path], onto: Grid) -> Volume[np.float32]:
+    """In HU, with air where the CT does not reach."""
+    return CtSeries(paths).on_each([onto])[0]
 
+
+class CtSeries:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._stack, self._frames_at = read_series(paths, CT_LIMIT)
-        self._slabs = [
-            (first, self._slab_grid(first, last))
-            for first, last in _even_runs(self._stack.positions_mm)
-        ]
 
-    def on(self, grid: Grid) -> Volume[np.float32]:
-        """In HU, with air where the CT does not reach."""
-        hu = Volume(np.full(grid.shape, AIR_HU, np.float32), grid)
+    def on_each(self, grids: Sequence[Grid]) -> list[Volume[np.float32]]:
+        """One pass, which decodes only the slices that a grid touches."""
+        volumes = [Volume(np.full(grid.shape, AIR_HU, np.float32), grid) for grid in grids]
         layout = self._stack.layout
         buffer = np.empty((_SLAB_SLICES, layout.rows, layout.columns), np.float32)
         kept = None
-        for first, slab_grid in self._slabs:
-            if not (window := _window(grid, around=slab_grid)):
+        for first, last in _even_runs(self._stack.positions_mm):
+            slab = Volume(buffer[: last - first + 1], self._slab_grid(first, last))
+            windows = [(hu, box) for hu in volumes if (box := _window(hu.grid, around=slab.grid))]
+            if not windows:
                 continue
-            slab = Volume(buffer[: slab_grid.shape[0]], slab_grid)
             for index, values in enumerate(slab.voxels, start=first):
                 if index != kept:
                     read_slice(self._frames_at[index], Frame.rescale, out=values)
                     # Scanners pad outside their circular field with values such as -3024.
                     np.maximum(values, _LOWEST_HU, out=values)
-            _paste(slab, hu, window, is_first=first == 0)
-            buffer[0], kept = slab.voxels[-1], first + len(slab.voxels) - 1
-        return hu
+            for hu, window in windows:
+                _paste(slab, hu, window, is_first=first == 0)
+            buffer[0], kept = slab.voxels[-1], last
+        return volumes
 
     def _slab_grid(self, first: int, last: int) -> Grid:
         stack = self._stack
         step_mm = (stack.positions_mm[last] - stack.positions_mm[first]) / (last - first)
         shape = (last - first + 1, stack.layout.rows, stack.layout.columns)
         return Grid(shape, stack.positions_mm[first], np.vstack([step_mm, stack.in_plane_steps_mm]))
-
-
-def read_ct(paths: Sequence[Path], onto: Grid) -> Volume[np.float32]:
-    return CtSeries(paths).on(onto)
 
 
 def _even_runs(positions_mm: NDArray[np.float64]) -> Iterator[tuple[int, int]]:

@@ -8,10 +8,9 @@ from petpacs.config.errors import RefusedError
 from petpacs.worker.images.ct import AIR_HU
 from petpacs.worker.images.nifti import read_nifti
 from petpacs.worker.images.resample import resample
+from petpacs.worker.images.suv.plausibility import is_too_hot
 from petpacs.worker.images.volume import Grid, Volume
 
-# Urine can pass SUV 100, but never fills a fiftieth of a scan. In Bq/mL any tissue does.
-_IMPOSSIBLE_SUV, _IMPOSSIBLE_SHARE = 100, 0.02
 _LOWEST_SUV = -20
 _FAT_HU = -50
 
@@ -19,8 +18,7 @@ _FAT_HU = -50
 def read_suv_nifti(path: Path) -> Volume[np.float32]:
     suv = read_nifti(path)
     lowest, highest = suv.voxels.min(), suv.voxels.max()
-    too_hot = np.count_nonzero(suv.voxels > _IMPOSSIBLE_SUV) > _IMPOSSIBLE_SHARE * suv.voxels.size
-    if too_hot or lowest < _LOWEST_SUV or highest <= 0:
+    if is_too_hot(suv.voxels) or lowest < _LOWEST_SUV or highest <= 0:
         raise RefusedError(
             f"{path} is not in SUV: its values run from {lowest:.4g} to {highest:.4g}.",
             "Convert the PET with `petpacs suv`.",

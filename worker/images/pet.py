@@ -19,10 +19,9 @@ from petpacs.dicom_sr.findings import PetSeriesUsed
 from petpacs.worker.images.series import Frame, read_series, read_slice
 from petpacs.worker.images.suv import body
 from petpacs.worker.images.suv.decay import Decay
+from petpacs.worker.images.suv.plausibility import blank_slices, check_is_suv, unusual_values
 from petpacs.worker.images.suv.scale import suv_scale
 from petpacs.worker.images.volume import Grid, Volume, Voxel
-
-_HIGHEST_SUV = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,9 @@ class PetScan:
         turned = volume.oriented_like(self.suv.grid)
         if not turned.grid.matches(self.suv.grid):
             raise ValueError("The volume is not on the PET's grid.")
-        return turned.voxels[list(self.slice_of_frame)]
+        order = list(self.slice_of_frame)
+        # Classic slices are in order already, which spares a copy of the volume.
+        return turned.voxels if order == list(range(len(turned.voxels))) else turned.voxels[order]
 
 
 def read_pet(paths: Sequence[Path]) -> PetScan:
@@ -56,7 +57,7 @@ def read_pet(paths: Sequence[Path]) -> PetScan:
     suv = np.empty(shape, np.float32)
     for frames, values in zip(frames_at, suv, strict=True):
         read_slice(frames, partial(suv_scale, scan_start=scan_start), out=values)
-    _check_has_uptake(suv)
+    check_is_suv(suv)
 
     sources, slice_of_frame = _sources(frames_at)
     series = _series_used(used, scan_start)
@@ -65,17 +66,14 @@ def read_pet(paths: Sequence[Path]) -> PetScan:
         sources=sources,
         slice_numbers=tuple(_number(frame, index) for index, frame in enumerate(used)),
         series=series,
-        warnings=(*_unusual_values(series), *_disagreements(used), *_lossy_compression(used)),
+        warnings=(
+            *unusual_values(series),
+            *blank_slices(suv),
+            *_disagreements(used),
+            *_lossy_compression(used),
+        ),
         slice_of_frame=slice_of_frame,
     )
-
-
-def _check_has_uptake(suv: NDArray[np.float32]) -> None:
-    if not 0 < (highest := suv.max()) < _HIGHEST_SUV:
-        raise RefusedError(
-            f"The PET's highest SUV is {highest:.3g}, which no patient can give.",
-            f"Check its pixels, {named('RescaleSlope')}, weight and dose.",
-        )
 
 
 def _sources(frames_at: list[list[Frame]]) -> tuple[tuple[Dataset, ...], tuple[int, ...]]:
@@ -95,7 +93,7 @@ def _number(frame: Frame, index: int) -> int:
     if frame.attributes is not frame.image:
         return int(number(frame.image, "ConcatenationFrameOffsetNumber") or 0) + frame.index + 1
     instance = number(frame.image, "InstanceNumber")
-    return index + 1 if instance is None else int(instance)
+    return index + 1 if instance is None or abs(instance) >= 2**31 else int(instance)
 
 
 def _series_used(frames: list[Frame], scan_start: datetime | None) -> PetSeriesUsed:
@@ -118,20 +116,6 @@ def _if_known(value: Callable[[], float]) -> float | None:
         return round(value(), 4)
     except RefusedError:
         return None
-
-
-def _unusual_values(series: PetSeriesUsed) -> list[str]:
-    """A slip at the console, such as a dose in mCi, scales every SUV."""
-    usual_ranges = (
-        ("weight", series.weight_kg, 20, 250, "kg"),
-        ("dose", series.dose_mbq, 30, 1000, "MBq"),
-        ("uptake time", series.uptake_time_min, 20, 240, "min"),
-    )
-    return [
-        f"The {name} of {value:.3g} {unit} is unusual: check it before relying on SUV."
-        for name, value, lowest, highest, unit in usual_ranges
-        if value is not None and not lowest <= value <= highest
-    ]
 
 
 def _disagreements(frames: list[Frame]) -> list[str]:

@@ -12,6 +12,7 @@ def resample(volume: Volume[Any], onto: Grid, fill: float) -> Volume[np.float32]
     """Linear interpolation. Voxels whose centres lie outside `volume`'s voxels get `fill`."""
     if volume.grid.matches(onto):
         return Volume(volume.voxels.astype(np.float32), onto)
+    volume = volume.around(onto)
     source = SimpleITK.GetImageFromArray(np.ascontiguousarray(volume.voxels, dtype=np.float32))
     # Both images stay in index space, so that sheared and mirrored grids need no special care.
     matrix = (onto.steps_mm @ np.linalg.inv(volume.grid.steps_mm)).T

@@ -4,7 +4,7 @@ Arrays are indexed (slice, row, column), and positions are DICOM's patient coord
 """
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -76,6 +76,15 @@ class Volume(Generic[Voxel]):
     def holding(self, voxels: NDArray[OtherVoxel]) -> "Volume[OtherVoxel]":
         """Other values on the same grid."""
         return Volume(voxels, self.grid)
+
+    def around(self, grid: Grid) -> "Volume[Voxel]":
+        """A view of the smallest block that holds all that interpolation onto `grid` needs."""
+        corners = list(product(*((0, length - 1) for length in grid.shape)))
+        indices = self.grid.to_index(grid.to_patient(corners))
+        ends = np.floor(indices.min(axis=0)), np.ceil(indices.max(axis=0))
+        first, last = np.clip(ends, 0, np.array(self.grid.shape) - 1).astype(int)
+        voxels = self.voxels[tuple(map(slice, first, last + 1))]
+        return Volume(voxels, Grid(voxels.shape, self.grid.to_patient(first), self.grid.steps_mm))
 
     def oriented(self, code: str = "LPS") -> "Volume[Voxel]":
         """A view whose columns, rows and slices run as nearly as possible toward `code`'s letters.

@@ -38,7 +38,8 @@ def find_liver_reference(suv: Volume[np.float32], liver: Volume[np.bool_]) -> Li
     avoided = ~in_view
     avoided[in_view] = _odd_uptake(suv, centres[in_view])
     to_avoided_mm, _ = KDTree(points_mm[avoided]).query(points_mm)
-    on_the_right = points_mm[:, 0] <= points_mm[:, 0].mean()
+    leftward = points_mm @ suv.grid.steps_mm[2]
+    on_the_right = leftward <= leftward.mean()
     allowed = on_the_right & sphere.fits(suv.grid.shape, centres)
     # The roomiest place wins. The smoothest would understate the SD, and so the threshold.
     room_mm = np.where(allowed, np.minimum(depths_mm, to_avoided_mm), 0).round(3)

@@ -11,6 +11,7 @@ from petpacs.worker.images.volume import Grid
 
 _SAMPLES_ACROSS = 32
 _MOST_SAMPLES_PER_EDGE = 33
+_SLICES_AT_ONCE = 32
 _VALUES_AT_ONCE = 2**17
 
 
@@ -56,6 +57,15 @@ class Sphere:
 
     def means(self, voxels: NDArray[np.float32], centres: NDArray[np.intp]) -> NDArray[np.float64]:
         """Around each of (n, 3) centres, over the part of the sphere that is in the image."""
+        # Slab by slab, so that lesions from head to foot need no copy of the whole image.
+        slabs = centres[:, 0] // _SLICES_AT_ONCE
+        order = np.argsort(slabs, kind="stable")
+        sums = np.empty(len(centres))
+        for members in np.split(order, np.flatnonzero(np.diff(slabs[order])) + 1):
+            sums[members] = self._sums(voxels, centres[members])
+        return sums / self._share_in_image(voxels.shape, centres)
+
+    def _sums(self, voxels: NDArray[np.float32], centres: NDArray[np.intp]) -> NDArray[np.float64]:
         first, last = centres.min(axis=0) - self.reach, centres.max(axis=0) + self.reach
         start, stop = np.maximum(first, 0), np.minimum(last + 1, voxels.shape)
         padded = np.zeros(last + 1 - first, voxels.dtype)
@@ -66,8 +76,9 @@ class Sphere:
         offsets = np.ravel_multi_index(np.nonzero(self.weights), padded.shape)
         weights = self.weights[self.weights > 0]
         batches = np.array_split(corners, 1 + len(corners) * len(offsets) // _VALUES_AT_ONCE)
-        sums = [np.einsum("ij,j", padded.take(b[:, None] + offsets), weights) for b in batches]
-        return np.asarray(np.concatenate(sums) / self._share_in_image(voxels.shape, centres))
+        return np.concatenate(
+            [np.einsum("ij,j", padded.take(batch[:, None] + offsets), weights) for batch in batches]
+        )
 
     def _share_in_image(
         self, shape: tuple[int, ...], centres: NDArray[np.intp]

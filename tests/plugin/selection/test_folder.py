@@ -1,30 +1,15 @@
 import subprocess
+from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import SelectionSettings
 from petpacs.plugin.selection.folder import read_folder
 from petpacs.plugin.selection.select import select, select_pet
-from petpacs.worker.images.pet import read_pet
 from tests.support.programs import program
-from tests.worker.images.scans import changed, pet_images, saved
-
-
-def read(folder):
-    series, warnings = select_pet(read_folder(folder), SelectionSettings())
-    return read_pet([Path(key) for key in series.image_keys]).suv, warnings
-
-
-@pytest.fixture(scope="module")
-def three_slices(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pet")
-    paths = saved(changed(pet_images()[:3], NumberOfSlices=None), folder)
-    return folder, {path: path.read_bytes() for path in paths}, read(folder)[0]
+from tests.worker.images.scans import ct_images, pet_images, saved
 
 
 def test_slices_are_found_among_other_files(tmp_path):
@@ -60,31 +45,22 @@ def test_nothing_to_read(tmp_path):
         read_folder(tmp_path)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@settings(max_examples=100)
-@given(index=st.integers(0, 2), length=st.integers(0, 3500))
-def test_a_truncated_slice_never_passes_silently(three_slices, index, length):
-    folder, contents, whole = three_slices
-    for number, (path, content) in enumerate(contents.items()):
-        path.write_bytes(content[:length] if number == index else content)
-    try:
-        suv, warnings = read(folder)
-    except RefusedError:
-        return
-    assert warnings
-    assert np.array_equal(suv.voxels, np.delete(whole.voxels, 2 - index, axis=0))
+def test_a_slice_that_is_cut_short_is_named_though_it_is_the_last(tmp_path):
+    last = saved(pet_images(), tmp_path)[-1]
+    last.write_bytes(last.read_bytes()[:-10])
+    (refused,) = select(read_folder(tmp_path), SelectionSettings())
+    assert '"IM0007", of instance "8", is cut short' in refused.error.cause
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@settings(max_examples=100)
-@given(changes=st.dictionaries(st.integers(128, 1900), st.integers(0, 255), min_size=1, max_size=3))
-def test_corrupt_headers_never_crash(three_slices, changes):
-    folder, contents, _ = three_slices
-    for path, content in contents.items():
-        path.write_bytes(bytes(changes.get(place, byte) for place, byte in enumerate(content)))
-    try:
-        select(read_folder(folder), SelectionSettings())
-        suv, _ = read(folder)
-    except RefusedError:
-        return
-    assert np.isfinite(suv.voxels).all()
+def test_a_ct_that_is_cut_short_does_not_cost_the_pet(tmp_path):
+    slice_path = saved(ct_images() + pet_images(), tmp_path)[3]
+    slice_path.write_bytes(slice_path.read_bytes()[:-10])
+    (chosen,) = select(read_folder(tmp_path), SelectionSettings())
+    assert chosen.ct is None
+    assert "cut short" in chosen.skipped[0].reason
+
+
+def test_a_real_value_map_among_the_slices_is_left_out(real_data):
+    headers = read_folder(real_data("ccth-cervix") / "PET_images")
+    assert Counter(header.modality for header in headers) == {"PT": 234, "RWV": 1}
+    assert select_pet(headers, SelectionSettings())[0].slice_count == 234

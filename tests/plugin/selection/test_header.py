@@ -6,6 +6,7 @@ from pydicom import uid
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import files
 from petpacs.plugin.selection.header import ImageHeader, read_header
+from tests.support.encodings.names import NAMES, give_name
 from tests.worker.images.scans import changed, pet_images, saved
 
 
@@ -17,20 +18,14 @@ def test_a_header_survives_json(tmp_path):
     assert ImageHeader.model_validate_json(header.model_dump_json()) == header
 
 
-@pytest.mark.parametrize(
-    ("character_set", "description"),
-    [
-        ("ISO_IR 100", "Ganzkörper"),
-        (["", "ISO 2022 IR 149"], "전신"),
-        (["", "ISO 2022 IR 87"], "全身"),
-        ("GB18030", "全身显像"),
-    ],
-)
-def test_text_is_decoded(character_set, description, tmp_path):
-    images = changed(
-        pet_images(), SpecificCharacterSet=character_set, SeriesDescription=description
-    )
-    assert read_header(saved(images[:1], tmp_path)[0], "k").series_description == description
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", NAMES.values(), ids=NAMES)
+def test_text_is_decoded(name, tmp_path):
+    image = give_name(pet_images()[0], name)
+    image.add_new("SeriesDescription", "LO", name.encoded)
+    (path,) = saved([image], tmp_path)
+    assert path.read_bytes().count(name.encoded) == 2
+    assert read_header(path, "k").series_description == name.text
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from petpacs.plugin.selection.header import read_header
 from petpacs.plugin.selection.select import RefusedStudy, may_be_incomplete, select
 from petpacs.training.simulator.dicom import Maker
 from petpacs.worker.images.volume import Grid
+from tests.support.encodings.multi_frame import enhanced
 from tests.worker.images.scans import as_new_series, changed, ct_images, moved, pet_images
 
 CORONAL = [1, 0, 0, 0, 0, -1]
@@ -123,6 +124,13 @@ def test_a_missing_pet_slice_is_awaited_then_refused_though_a_lesser_series_is_w
     assert not refused.identity_conflict
 
 
+def test_the_loss_of_every_second_slice_is_noticed():
+    images = pet_images()[::2]
+    assert may_be_incomplete(headers(images))
+    assert "missing throughout, the first between z = -150.0" in only(images).error.cause
+    assert "some may be missing" in only(changed(images, NumberOfSlices=None)).warnings[0]
+
+
 def test_the_first_slice_to_arrive_is_incomplete():
     assert may_be_incomplete(headers(pet_images()[:1]))
 
@@ -130,6 +138,53 @@ def test_the_first_slice_to_arrive_is_incomplete():
 @pytest.mark.parametrize("timing", [{"FrameReferenceTime": 9e6}, {"TriggerTime": 200}])
 def test_dynamic_and_gated_series_are_refused(timing):
     assert "dynamic or gated" in only(pet_images() + changed(pet_images(), **timing)).error.cause
+
+
+def test_a_dynamic_enhanced_series_in_several_files_does_not_hide_the_static_one():
+    phases = [changed(pet_images(), AcquisitionTime=time) for time in ("093000", "093500")]
+    dynamic = as_new_series([enhanced(each)[0] for each in phases], "Dynamic", SeriesNumber=99)
+    chosen = only(dynamic + pet_images())
+    assert chosen.pet.description == "PET AC"
+    assert "dynamic or gated" in chosen.skipped[0].reason
+
+
+def test_an_enhanced_series_in_counts_is_skipped():
+    (image,) = as_new_series(enhanced(pet_images()), "Counts", SeriesNumber=99)
+    for groups in image.PerFrameFunctionalGroupsSequence:
+        units = coded("{counts}", "UCUM", "Counts")
+        groups.RealWorldValueMappingSequence[0].MeasurementUnitsCodeSequence = units
+    (skipped,) = only([image, *pet_images()]).skipped
+    assert 'Units Code Sequence (0040,08EA) is "{counts}"' in skipped.reason
+
+
+@pytest.mark.parametrize(
+    ("modality", "side", "slices", "is_accepted"),
+    [
+        ("PT", 440, 2000, True),
+        ("PT", 1025, 2, False),
+        ("PT", 64, 4001, False),
+        ("PT", 600, 2000, False),
+        ("CT", 768, 4000, True),
+        ("CT", 2049, 2, False),
+        ("CT", 64, 8001, False),
+        ("CT", 1024, 4000, False),
+    ],
+)
+def test_limits_lie_above_a_total_body_scanner(modality, side, slices, is_accepted):
+    matrix = {"Rows": side, "Columns": side}
+    images = changed(pet_images()[:1] if modality == "PT" else ct_images()[:1], **matrix)
+    (header,) = headers(images)
+    positions_mm = tuple((-80, -60, -200 + index / 2) for index in range(slices))
+    stacked = header.slices.model_copy(update={"positions_mm": positions_mm})
+    found = [header.model_copy(update={"key": "large", "slices": stacked})]
+    (entry,) = select(
+        found + headers(pet_images() if modality == "CT" else []), SelectionSettings()
+    )
+    if is_accepted:
+        assert (entry.pet if modality == "PT" else entry.ct).slice_count == slices
+    else:
+        reason = entry.error.cause if modality == "PT" else entry.skipped[0].reason
+        assert f"{side} Columns and {slices:,} slices, over the limit" in reason
 
 
 def test_an_unplaceable_end_slice_is_refused_not_dropped():

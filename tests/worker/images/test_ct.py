@@ -1,12 +1,18 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK
-from highdicom.legacy import LegacyConvertedEnhancedCTImage
 
 from petpacs.config.errors import RefusedError
-from petpacs.worker.images.ct import read_ct
+from petpacs.config.selection import SelectionSettings
+from petpacs.plugin.selection.folder import read_folder
+from petpacs.plugin.selection.select import select
+from petpacs.worker.images.ct import CtSeries, read_ct
 from petpacs.worker.images.volume import Grid, Volume
-from tests.worker.images.scans import ct_images, hu_at, restacked, saved, turned
+from tests.support.encodings import multi_frame
+from tests.support.encodings.syntaxes import save
+from tests.worker.images.scans import ct_images, hu_at, pet_images, restacked, saved, turned
 
 TARGET = Grid.axial((30, 9, 8), (3.3, 4.1, 4.1), origin_mm=(-15, -17, -48))
 FINE = Grid.axial((101, 50, 60), (2, 3, 2.5), origin_mm=(-75, -75, -100))
@@ -44,10 +50,33 @@ def test_what_the_ct_does_not_cover_is_air(tmp_path):
     assert (hu[15:] == -1000).all()
 
 
-def test_a_multi_frame_ct(tmp_path):
-    image = LegacyConvertedEnhancedCTImage(ct_images(), "1.2.3", 9, "1.2.3.4", 1)
-    hu = read_ct(saved([image], tmp_path), TARGET).voxels
+@pytest.mark.parametrize(
+    ("packaging", "syntax"),
+    [
+        (multi_frame.converted_by_highdicom, "big endian"),
+        (multi_frame.converted_by_pixelmed, "RLE"),
+        (multi_frame.enhanced, "JPEG-LS"),
+        (multi_frame.concatenated, "JPEG lossless"),
+    ],
+)
+def test_a_multi_frame_ct_is_paired_and_read(packaging, syntax, tmp_path):
+    save(packaging(ct_images()), tmp_path / "ct", syntax)
+    saved(pet_images(), tmp_path / "pet")
+    (chosen,) = select(read_folder(tmp_path), SelectionSettings())
+    assert (chosen.ct.slice_count, chosen.warnings) == (12, ())
+    hu = read_ct([Path(key) for key in chosen.ct.image_keys], TARGET).voxels
     np.testing.assert_allclose(hu, hu_at(TARGET), atol=0.51)
+
+
+def test_single_planes_get_the_values_of_their_places(tmp_path):
+    planes = [
+        Grid.axial((1, 20, 20), (1, 0.7, 0.7), origin_mm=(-5, -5, 85.3)),
+        Grid.axial((60, 1, 20), (1.3, 1, 0.7), origin_mm=(-5, 11.1, -90)),
+        Grid.axial((1, 20, 20), (1, 0.7, 0.7), origin_mm=(-5, -5, 14)),
+    ]
+    volumes = CtSeries(saved(ramp_images(FINE), tmp_path)).on_each(planes)
+    for plane, hu in zip(planes, volumes, strict=True):
+        np.testing.assert_allclose(hu.voxels, hu_at(plane), atol=0.51)
 
 
 def test_a_large_slice_that_is_cut_short_is_refused(tmp_path):

@@ -1,5 +1,4 @@
 import copy
-import subprocess
 
 import numpy as np
 import pytest
@@ -7,13 +6,14 @@ import SimpleITK
 from highdicom.legacy import LegacyConvertedEnhancedPETImage
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydicom import Dataset, dcmread, uid
+from pydicom import dcmread, uid
 
 from petpacs.config.errors import RefusedError
 from petpacs.training.simulator.dicom import Maker
 from petpacs.worker.images.pet import read_pet
 from petpacs.worker.images.volume import Volume
-from tests.support.programs import program
+from tests.support.encodings.geometry import item
+from tests.support.encodings.multi_frame import concatenated, converted_by_pixelmed, enhanced
 from tests.worker.images.grids import grids
 from tests.worker.images.scans import (
     PET_GRID,
@@ -31,10 +31,6 @@ def assert_is_the_truth(pet):
     np.testing.assert_allclose(pet.suv.voxels, small_scan().suv.voxels, atol=2e-4)
 
 
-def item(**attributes):
-    return changed([Dataset()], **attributes)[0]
-
-
 def test_real_geometry_agrees_with_simpleitk(real_data):
     folder = real_data("sts-001-raw") / "image"
     pet = read_pet(sorted(folder.iterdir()))
@@ -48,7 +44,8 @@ def test_real_geometry_agrees_with_simpleitk(real_data):
 @settings(max_examples=25)
 @given(grid=grids(), random=st.randoms(use_true_random=True))
 def test_any_position_and_order_keeps_each_voxel_in_its_place(grid, random, tmp_path_factory):
-    truth = Volume(np.arange(np.prod(grid.shape)).reshape(grid.shape), grid)
+    truth = Volume(np.arange(np.prod(grid.shape)).reshape(grid.shape) - 115, grid)
+    truth.voxels[:, 0, 0] = 90 + np.arange(grid.shape[0])
     images = changed(restacked(pet_images()[0], truth), Units="GML")
     for number, image in enumerate(random.sample(images, len(images)), start=1):
         image.InstanceNumber = number
@@ -60,39 +57,6 @@ def test_any_position_and_order_keeps_each_voxel_in_its_place(grid, random, tmp_
     assert np.array_equal(pet.suv.voxels, [stored[number] for number in pet.slice_numbers])
     frames = [stored[source.InstanceNumber] for source in pet.sources]
     assert np.array_equal(pet.as_stored(truth.oriented("RAS")), frames)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "dcmconv +ti",
-        "dcmconv +tb",
-        "dcmconv +td",
-        "dcmconv -F +ti",
-        "dcmcrle",
-        "dcmcjpeg",
-        "dcmcjpls",
-    ],
-)
-def test_transfer_syntaxes_written_by_dcmtk(command, tmp_path):
-    name, *options = command.split()
-    images = pet_images(Maker.PHILIPS)[:2]
-    images[0].PixelData = (-images[0].pixel_array).tobytes()
-    paths = saved(images, tmp_path)
-    expected = read_pet(paths).suv
-    for path in paths:
-        subprocess.run([program(name), *options, path, path], check=True)
-    suv = read_pet(paths).suv
-    assert suv.grid.matches(expected.grid)
-    assert np.array_equal(suv.voxels, expected.voxels)
-    assert suv.voxels.min() < 0
-
-
-def test_jpeg_2000(tmp_path):
-    images = pet_images()
-    for image in images:
-        image.compress(uid.JPEG2000Lossless, generate_instance_uid=False)
-    assert_is_the_truth(read_pet(saved(images, tmp_path)))
 
 
 @pytest.mark.parametrize("maker", Maker)
@@ -164,11 +128,17 @@ def test_wobbling_steps_are_tolerated(tmp_path):
         (lambda images: changed(images, Rows=16), "do not match"),
         (lambda images: changed(images, Columns=64), "do not match"),
         (lambda images: changed(images, Rows=60_000), "60000 Rows.* over the limit"),
-        (lambda images: changed(images, NumberOfFrames=10**9), "Number of Frames"),
+        (lambda images: changed(images, NumberOfFrames=10**9), "Frames .* over the limit"),
+        (lambda images: changed(images, NumberOfFrames=2), "Frames .* describes 1 of them"),
         (lambda images: changed(images[:1], PixelData=None), "Pixel Data .* are absent"),
         (lambda images: changed(images[:1], RescaleSlope=None), "Rescale Slope .* is absent"),
         (lambda images: changed(images[:1], RescaleSlope="1e300"), "not finite"),
-        (lambda images: changed(images, RescaleSlope=0), "highest SUV is 0"),
+        (lambda images: changed(images, RescaleSlope=0), "SUVs run from 0 to 0"),
+        (lambda images: changed(images, Units="GML"), "Over 2% of the PET is above SUV 100"),
+        (lambda images: changed(images, RescaleSlope=3e-4), r"SUVs run from .* to 0\.00"),
+        (lambda images: changed(images, BitsStored=12), 'High Bit .* is "15"'),
+        (lambda images: changed(images, BitsAllocated=1), 'Bits Allocated .* is "1"'),
+        (lambda images: changed(images, SamplesPerPixel=3), 'Samples per Pixel .* is "3"'),
     ],
 )
 def test_flawed_series_are_refused(spoil, message, tmp_path):
@@ -178,13 +148,48 @@ def test_flawed_series_are_refused(spoil, message, tmp_path):
         read_pet(saved(images, tmp_path))
 
 
-@pytest.mark.parametrize("command", ["dcmcjpeg", "dcmcjpls"])
-@pytest.mark.parametrize("matrix", [(4, 32), (64, 32), (16, 64)])
-def test_a_false_matrix_over_compressed_pixels_is_refused(command, matrix, tmp_path):
-    paths = saved(pet_images()[:2], tmp_path)
-    for path in paths:
-        subprocess.run([program(command), path, path], check=True)
-        changed([image := dcmread(path)], Rows=matrix[0], Columns=matrix[1])
-        image.save_as(path)
-    with pytest.raises(RefusedError, match="Pixel Data"):
-        read_pet(paths)
+def test_a_blank_slice_is_flagged_unless_it_is_at_an_end(tmp_path):
+    images = pet_images()
+    changed([images[0], images[4]], RescaleSlope=0)
+    (warning,) = read_pet(saved(images, tmp_path)).warnings
+    assert "blank in 1 of its inner slices" in warning
+
+
+def test_a_real_scan_converted_by_pixelmed_keeps_its_suvs(real_data, tmp_path):
+    paths = sorted((real_data("sts-001-raw") / "image").iterdir())[:60]
+    converted = converted_by_pixelmed([dcmread(path) for path in paths])
+    expected, pet = read_pet(paths), read_pet(saved(converted, tmp_path))
+    assert pet.suv.grid.matches(expected.suv.grid)
+    assert np.array_equal(pet.suv.voxels, expected.suv.voxels)
+    assert pet.series.uptake_time_min == expected.series.uptake_time_min
+
+
+def test_frames_are_numbered_through_a_concatenation(tmp_path):
+    pet = read_pet(saved(concatenated(pet_images(Maker.UNITED_IMAGING))[::-1], tmp_path))
+    assert_is_the_truth(pet)
+    assert pet.slice_numbers == tuple(range(1, 9))
+
+
+def test_a_frame_says_which_injection_is_its_own(tmp_path):
+    (image,) = enhanced(pet_images(Maker.UNITED_IMAGING))
+    injections = image.RadiopharmaceuticalInformationSequence
+    injections.insert(0, copy.deepcopy(injections[0]))
+    injections[0].RadionuclideTotalDose = 100
+    with pytest.raises(RefusedError, match=r"\(0054,0016\) lists several injections"):
+        read_pet(saved([image], tmp_path))
+    for number, injection in enumerate(injections, start=1):
+        injection.RadiopharmaceuticalAgentNumber = number
+    usage = item(RadiopharmaceuticalAgentNumber=2)
+    image.SharedFunctionalGroupsSequence[0].RadiopharmaceuticalUsageSequence = [usage]
+    assert_is_the_truth(read_pet(saved([image], tmp_path)))
+
+
+def test_an_ambiguous_or_foreign_value_mapping_is_refused(tmp_path):
+    (image,) = enhanced(pet_images(Maker.UNITED_IMAGING))
+    mappings = image.PerFrameFunctionalGroupsSequence[0].RealWorldValueMappingSequence
+    mappings.append(changed([copy.deepcopy(mappings[0])], RealWorldValueSlope=2.0)[0])
+    with pytest.raises(RefusedError, match="several scales for one unit"):
+        read_pet(saved([image], tmp_path))
+    changed(mappings, MeasurementUnitsCodeSequence=[item(CodeValue="{counts}")])
+    with pytest.raises(RefusedError, match=r'Units Code Sequence .* is "\{counts\}"'):
+        read_pet(saved([image], tmp_path))

@@ -14,6 +14,7 @@ from petpacs.config.tracer import Tracer
 from petpacs.training.simulator.dicom import Maker
 from petpacs.worker.images.pet import read_pet
 from petpacs.worker.images.suv.scale import suv_factor
+from tests.support.encodings.geometry import item
 from tests.worker.images.scans import changed, pet_images, saved, small_scan
 
 HALF_LIFE_S = 6586.2
@@ -84,6 +85,18 @@ def test_real_scans_have_their_known_factors(name, pattern, expected, real_data)
     assert pet.warnings == ()
 
 
+def test_real_crops_in_suv_agree_with_their_nifti_copies(real_data):
+    folders = sorted(real_data("ibsi-sts").glob("dicom/STS_*"))
+    assert len(folders) == 10
+    for folder in folders:
+        suv = read_pet(sorted(folder.glob("PET/image/*"))).suv
+        (path,) = folder.parents[1].glob(f"nifti/{folder.name}/PET*image*")
+        expected = SimpleITK.DICOMOrient(SimpleITK.ReadImage(path), "LPS")
+        assert suv.oriented().grid.origin_mm == pytest.approx(expected.GetOrigin(), abs=0.01)
+        voxels = SimpleITK.GetArrayViewFromImage(expected)
+        np.testing.assert_allclose(suv.oriented().voxels, voxels, atol=2e-3)
+
+
 @pytest.mark.parametrize(
     ("name", "expected", "tolerance"),
     [
@@ -102,10 +115,13 @@ def test_real_scans_have_their_known_factors(name, pattern, expected, real_data)
 )
 def test_vendor_headers(name, expected, tolerance, real_data):
     text = (real_data("calculate-suv-metadata") / f"{name}-instances.json").read_text()
-    attributes = json.loads(text)[0]
     tags = {"SUVScaleFactor": 0x70531000, "ActivityConcentrationScaleFactor": 0x70531009}
-    private = [(tags[key], "DS", v) for key, v in attributes.pop("PhilipsPETPrivateGroup").items()]
-    assert factor(frame(private, **attributes)) == pytest.approx(expected, rel=tolerance)
+    factors = []
+    for attributes in json.loads(text):
+        philips = attributes.pop("PhilipsPETPrivateGroup")
+        private = [(tags[key], "DS", value) for key, value in philips.items()]
+        factors.append(factor(frame(private, **attributes)))
+    assert factors == pytest.approx([expected] * 3, rel=tolerance)
 
 
 @pytest.mark.parametrize("tracer", Tracer)
@@ -200,7 +216,11 @@ def test_other_normalisations(suv_type, sex, mass_kg):
 
 def test_suv_units_need_nothing_else(tmp_path):
     images = changed(
-        pet_images(), Units="GML", PatientWeight=None, RadiopharmaceuticalInformationSequence=None
+        pet_images(),
+        Units="GML",
+        RescaleSlope=2e-4,
+        PatientWeight=None,
+        RadiopharmaceuticalInformationSequence=None,
     )
     pet = read_pet(saved(images, tmp_path))
     assert pet.suv.voxels[-1] == pytest.approx(images[0].pixel_array * images[0].RescaleSlope)
@@ -215,6 +235,14 @@ def test_suv_units_need_nothing_else(tmp_path):
         ({"PatientWeight": 0}, 'Weight .* is "0'),
         ({"RadionuclideTotalDose": -5}, 'Total Dose .* is "-5'),
         ({"RadiopharmaceuticalInformationSequence": []}, "Total Dose .* is absent"),
+        ({"RadionuclideTotalDose": None}, "Total Dose .* is absent"),
+        ({"RadionuclideHalfLife": 0}, 'Half Life .* is "0'),
+        (
+            {"RadionuclideCodeSequence": [item(CodeMeaning="^68^Gallium")]},
+            'Half Life .* is "6586.2", but that of ".68.Gallium" is 4063 s',
+        ),
+        ({"DecayCorrection": "NONE", "ActualFrameDuration": 0}, 'Frame Duration .* is "0'),
+        ({"Units": "GML", "SUVType": "LBM"}, "Sex .* is absent"),
         ({"RadionuclideHalfLife": ""}, "Half Life .* is absent"),
         ({"RadiopharmaceuticalStartTime": None}, "Start Time .* is absent"),
         ({"RadiopharmaceuticalStartTime": "103000"}, 'impossible: .*Start Time .* "103000"'),
@@ -242,10 +270,10 @@ def test_refusals_name_the_attribute(attributes, message):
 
 
 def test_an_unusual_dose_and_disagreeing_slices_are_flagged(tmp_path):
-    images = changed(pet_images(), RadionuclideTotalDose=9.5)
+    images = changed(pet_images(), RadionuclideTotalDose=29)
     images[3].PatientWeight = 80
     dose, weight = read_pet(saved(images, tmp_path)).warnings
-    assert "dose of 9.5 MBq is unusual" in dose
+    assert "dose of 29 MBq is unusual" in dose
     assert "differ in Patient's Weight" in weight
 
 

@@ -1,13 +1,14 @@
 """The dose, and what is left of it at the moment to which a frame's values refer."""
 
 import math
+import re
 from datetime import datetime, time, timedelta
 
 from pydicom import Dataset
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import attributes
-from petpacs.config.selection.attributes import named, number, stated, text
+from petpacs.config.selection.attributes import first_item, named, number, quoted, stated, text
 from petpacs.config.selection.frames import acquired_at, local_utc_offset
 from petpacs.config.selection.injection import INJECTIONS, injection_of, injections_of
 from petpacs.worker.images.suv.required import CORRECT_IT, missing, positive, private_text
@@ -16,6 +17,8 @@ _SMALLEST_DOSE_IN_BQ = 10_000
 _SAME_MOMENT = timedelta(seconds=2)
 _EARLIEST_UPTAKE_S = -3600
 _HALF_LIFE_THAT_NEEDS_A_DATE_S = 41_400
+_HALF_LIFE_S_BY_MASS = {"18": 6586.0, "64": 45_720.0, "68": 4063.0, "89": 282_300.0}
+"""Fluorine, copper, gallium and zirconium, with which FDG and the PSMA tracers are made."""
 _LONGEST_TIME_S = 1e9
 _DAY = timedelta(days=1)
 _PRIVATE_DECAY_TIMES = ((0x0071, "SIEMENS MED PT", 0x22), (0x0009, "GEMS_PETD_01", 0x0D))
@@ -53,7 +56,16 @@ class Decay:
                 )
 
     def _half_life_s(self) -> float:
-        return _seconds(self._injection, "RadionuclideHalfLife", per_second=1)
+        half_life_s = _seconds(self._injection, "RadionuclideHalfLife", per_second=1)
+        nuclide = text(first_item(self._injection, "RadionuclideCodeSequence"), "CodeMeaning")
+        known_s = _HALF_LIFE_S_BY_MASS.get(re.sub(r"\D", "", nuclide), half_life_s)
+        if not math.isclose(half_life_s, known_s, rel_tol=0.03):
+            raise RefusedError(
+                f"SUV cannot be computed: {stated(self._injection, 'RadionuclideHalfLife')}, but "
+                f"that of {quoted(nuclide)} is {known_s:g} s.",
+                CORRECT_IT,
+            )
+        return half_life_s
 
     def _reference(self) -> datetime:
         frame = self._frame
