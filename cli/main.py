@@ -6,10 +6,12 @@ import warnings
 import typer
 
 from petpacs.cli.analyze import analyze
+from petpacs.cli.backup import backup, restore
 from petpacs.cli.demo import demo
 from petpacs.cli.doctor import doctor
 from petpacs.cli.evaluate import evaluate
 from petpacs.cli.fetch import fetch
+from petpacs.cli.init import init
 from petpacs.cli.models import models
 from petpacs.cli.segment import segment
 from petpacs.cli.serve import serve
@@ -26,7 +28,8 @@ app = typer.Typer(
     # Typer's own tracebacks can print local variables, and those hold patient data.
     pretty_exceptions_enable=False,
 )
-for command in (demo, serve, worker, doctor, fetch, analyze, suv, segment, simulate):
+_RUNNING_THE_SERVICE = (demo, init, doctor, serve, worker, fetch, backup, restore)
+for command in (*_RUNNING_THE_SERVICE, analyze, suv, segment, simulate):
     app.command()(command)
 app.add_typer(models, name="models")
 app.add_typer(train, name="train")
