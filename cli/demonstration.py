@@ -28,7 +28,8 @@ from petpacs.config.progress import Progress
 from petpacs.config.protocol import FINDINGS_FILE
 from petpacs.config.settings import LOOPBACK, Settings
 from petpacs.config.tracer import Tracer
-from petpacs.plugin.delivery.c_store import CStoreSender, Parcel
+from petpacs.plugin.archives.archive import ArchiveError, Parcel
+from petpacs.plugin.archives.dimse import DimseArchive
 from petpacs.plugin.gateway import Gateway
 from petpacs.plugin.jobs.reports import JobReport
 from petpacs.training.simulator.dicom import write_dicom
@@ -147,11 +148,17 @@ def _send(paths: list[Path], gateway: Gateway, tracer: Tracer, progress: Progres
     called = _CALLED_AE_TITLES[tracer]
     listener = DicomAddress(ae_title=called, host=str(LOOPBACK), port=gateway.dicom_port)
     parcels = [Parcel(path, read_file_meta_info(path).MediaStorageSOPClassUID) for path in paths]
-    problems = CStoreSender("SCANNER", listener, _PATIENCE_SECONDS).send(parcels)
-    for done, problem in enumerate(problems, start=1):
-        if problem:
-            raise PetpacsError(f"The listener did not take an image: {problem}.")
-        progress(f"Sending the {tracer.upper()} PET/CT", done, len(parcels))
+    archive = DimseArchive(
+        listener, None, own_ae_title="SCANNER", timeout_seconds=_PATIENCE_SECONDS
+    )
+    try:
+        for done, parcel in enumerate(parcels, start=1):
+            archive.store(parcel)
+            progress(f"Sending the {tracer.upper()} PET/CT", done, len(parcels))
+    except ArchiveError as problem:
+        raise PetpacsError(f"The listener did not take an image: {problem}.") from None
+    finally:
+        archive.rest()
 
 
 def _finished(gateway: Gateway, study_uid: str, progress: Progress) -> JobReport:

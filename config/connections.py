@@ -44,6 +44,7 @@ class Peer(Record):
     """Turns TLS on for DICOM. An https URL needs it only for a private authority or a client
     certificate."""
     allow_unencrypted: bool = False
+    """Lets a password or token cross the network without TLS."""
     username: str | None = Field(default=None, pattern=r"^[^:\x00-\x1f]+$")
     password: Secret | None = None
     token: Secret | None = None
@@ -59,20 +60,23 @@ class Peer(Record):
         return self
 
     @model_validator(mode="after")
-    def _is_encrypted(self) -> Self:
-        if isinstance(self.address, DicomAddress):
-            encrypted, how = self.tls is not None, "a tls table"
-        else:
-            encrypted, how = self.address.scheme == "https", "an https URL"
-            if self.tls and not encrypted:
-                raise ValueError("a tls table needs an https URL")
-        require_encryption(
-            self.address.host or "",
-            encrypted=encrypted,
-            allow_unencrypted=self.allow_unencrypted,
-            how=how,
-        )
+    def _keeps_its_credentials(self) -> Self:
+        if self.tls and not self.is_encrypted:
+            raise ValueError("a tls table needs an https URL")
+        if self.password or self.token:
+            require_encryption(
+                self.address.host or "",
+                encrypted=self.is_encrypted,
+                allow_unencrypted=self.allow_unencrypted,
+                how="an https URL",
+            )
         return self
+
+    @property
+    def is_encrypted(self) -> bool:
+        if isinstance(self.address, DicomAddress):
+            return self.tls is not None
+        return self.address.scheme == "https"
 
 
 class Destination(Peer):

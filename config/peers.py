@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, IPvAnyNetwork, model_validator
 from petpacs.config.record import Record
 
 
-def _checked_ae_title(text: str) -> str:
+def checked_ae_title(text: str) -> str:
     if not re.fullmatch(r"[ -\[\]-~]{1,16}", text.strip()):
         raise ValueError(
             f"{text!r} is not an AE title, which has 1 to 16 ASCII characters and no backslash"
@@ -17,7 +17,7 @@ def _checked_ae_title(text: str) -> str:
     return text.strip()
 
 
-AeTitle = Annotated[str, AfterValidator(_checked_ae_title)]
+AeTitle = Annotated[str, AfterValidator(checked_ae_title)]
 
 
 class DicomAddress(Record):

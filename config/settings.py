@@ -219,6 +219,10 @@ class Settings(Record):
         return self
 
     @property
+    def live_destinations(self) -> dict[str, Destination]:
+        return {} if self.delivery.shadow else self.destinations
+
+    @property
     def tokens_dir(self) -> Path:
         return self.data_dir / "tokens"
 

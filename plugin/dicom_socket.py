@@ -65,5 +65,5 @@ def hang_up(ae: AE) -> None:
             connection = thread.socket.socket if thread.socket else None
             if connection is not None:
                 with suppress(OSError):
-                    # A TLS socket's own method drops encryption first, while its thread still sends.
+                    # A TLS socket's own method drops encryption while its thread still sends.
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)

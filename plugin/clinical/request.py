@@ -11,7 +11,7 @@ from petpacs.config.clinical.settings import ClinicalSettings, Rule
 from petpacs.config.errors import RefusedError
 from petpacs.config.record import Record
 from petpacs.config.selection.attributes import named, quoted, text
-from petpacs.config.selection.files import read_file
+from petpacs.config.selection.files import read_dicom
 
 
 class Scan(Record):
@@ -37,7 +37,7 @@ def read_request(
 ) -> Request:
     """`stated_by` names whoever says that this is an untreated lymphoma."""
     try:
-        image = read_file(pet_file, with_pixels=False)
+        image = read_dicom(pet_file).header
     except RefusedError:
         image = Dataset()  # The analysis reads it too, and tells the user.
     both = [stated_by] if stated_by else []

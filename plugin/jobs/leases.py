@@ -6,12 +6,13 @@ A broker cannot tell a slow worker from a dead one. A lease can: it lapses witho
 import logging
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
+from petpacs.config.connections import Destination
 from petpacs.config.job import Job
 from petpacs.config.protocol import Failure, Lease
 from petpacs.config.settings import JobSettings
@@ -35,7 +36,7 @@ class Leases:
         self,
         database: Database,
         settings: JobSettings,
-        destinations: Collection[str],
+        destinations: Mapping[str, Destination],
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._database = database

@@ -1,11 +1,12 @@
 """The "NOT PROCESSED" capture of a refused or failed job: silence would look like a clear scan."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Mapping
 from io import BytesIO
 
 from sqlalchemy import select
 
+from petpacs.config.connections import Destination
 from petpacs.config.output import OutputSettings
 from petpacs.config.selection.files import read_dicom
 from petpacs.dicom_sr.refusal import build_refusal
@@ -23,7 +24,10 @@ logger = logging.getLogger(__name__)
 
 
 def post_notices(
-    database: Database, objects: ObjectStore, destinations: Collection[str], output: OutputSettings
+    database: Database,
+    objects: ObjectStore,
+    destinations: Mapping[str, Destination],
+    output: OutputSettings,
 ) -> float:
     """Put each notice that is due in the outbox. Gives the seconds until the next look."""
     with database.read() as session:

@@ -15,7 +15,9 @@ from petpacs.config.errors import RefusedError
 from petpacs.config.job import Examination
 from petpacs.config.settings import Settings
 from petpacs.plugin.clinical.triage import Triage, routed
+from petpacs.plugin.fetching.fetches import PATIENTS_BEING_FETCHED
 from petpacs.plugin.jobs.planning import plan
+from petpacs.plugin.routing.router import Router
 from petpacs.plugin.selection import select as selection
 from petpacs.plugin.selection.header import ImageHeader
 from petpacs.plugin.store.database import Database
@@ -25,9 +27,12 @@ logger = logging.getLogger(__name__)
 
 
 class Intake:
-    def __init__(self, database: Database, triage: Triage, settings: Settings) -> None:
+    def __init__(
+        self, database: Database, triage: Triage, router: Router, settings: Settings
+    ) -> None:
         self._database = database
         self._triage = triage
+        self._router = router
         self._settings = settings
         # Time in which nobody could send does not count as quiet.
         self._started_at = time.time()
@@ -40,7 +45,7 @@ class Intake:
         with self._database.read() as session:
             waiting = session.execute(
                 select(StudyRow.patient_key, func.max(StudyRow.last_received_at).label("last"))
-                .where(StudyRow.receiving)
+                .where(StudyRow.receiving, StudyRow.patient_key.not_in(PATIENTS_BEING_FETCHED))
                 .group_by(StudyRow.patient_key)
                 .order_by("last")
             ).all()
@@ -73,7 +78,8 @@ class Intake:
             logger.exception("Series selection crashed")
             entries = _unsortable(new_headers)
         cases = self._triage.cases(entries, sent)
-        entries = [routed(entry, cases.get(entry.study_uid)) for entry in entries]
+        routes = [self._router.route(routed(one, cases.get(one.study_uid))) for one in entries]
+        entries = [entry for entry, _ in routes]
 
         with self._database.write() as session:
             latest = select(func.max(StudyRow.last_received_at)).where(
@@ -82,6 +88,7 @@ class Intake:
             if session.scalar(latest) != last_received_at:
                 return False
             created = plan(session, entries, self._settings, just_sent=sent, cases=cases)
+            self._router.address(session, routes, just_sent=sent, created=created)
             session.execute(update(StudyRow).where(StudyRow.uid.in_(sent)).values(receiving=False))
         if not created:
             logger.info("No new job from %d objects: no PET, or nothing new", len(new_headers))

@@ -2,10 +2,12 @@
 
 import copy
 import functools
+from io import BytesIO
 
 from pydicom.uid import generate_uid
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 
+from petpacs.config.connections import Destination
 from petpacs.config.tracer import Tracer
 from petpacs.training.simulator.dicom import to_dicom
 from petpacs.training.simulator.patient import simulate
@@ -14,6 +16,8 @@ from tests.support.waiting import free_port
 PATIENT_NAME = "SIMULATED^PRIVATE"
 PATIENT_ID_PREFIX = "PRIVATE-ID"
 SLICES = 12
+DESTINATIONS = {"pacs": Destination(address="PACS@127.0.0.1:104")}
+"""For an outbox that no courier empties."""
 
 
 def small_study(number=1, **attributes):
@@ -48,6 +52,12 @@ def _uid(*names):
     return generate_uid(entropy_srcs=[repr(names)])
 
 
+def as_file(image):
+    file = BytesIO()
+    image.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
 def associate(port, contexts, calling_ae_title="SCANNER", called_ae_title="PETPACS"):
     return AE(calling_ae_title).associate("127.0.0.1", port, contexts, ae_title=called_ae_title)
 
@@ -66,7 +76,8 @@ def send(port, images, called_ae_title="PETPACS"):
 class Pacs:
     """It listens within a `with` block, on the same port each time. `answer` gives each status."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.port = free_port()
         self.address = f"PACS@127.0.0.1:{self.port}"
         self.contexts = AllStoragePresentationContexts
@@ -79,6 +90,7 @@ class Pacs:
             ("127.0.0.1", self.port),
             block=False,
             contexts=self.contexts,
+            ssl_context=self._tls and self._tls.server_context(),
             evt_handlers=[(evt.EVT_C_STORE, self._store)],
         )
         return self

@@ -4,11 +4,16 @@ import json
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
+import pytest
 
+from tests.support.peers import as_file
 from tests.support.programs import program
 from tests.support.waiting import free_port, is_listening, wait_for
+
+_DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 
 
 @contextmanager
@@ -26,6 +31,19 @@ class Orthanc:
     dicom_port: int
     http: httpx.Client
 
+    @property
+    def url(self):
+        """The base of its DICOMweb service."""
+        return str(self.http.base_url.join("/dicom-web"))
+
+    def upload(self, images):
+        for image in images:
+            self.http.post("/instances", content=as_file(image)).raise_for_status()
+
+    def run_lua(self, script):
+        """It can define a filter, which holds until the next definition."""
+        self.http.post("/tools/execute-script", content=script).raise_for_status()
+
     def download(self, folder, **query):
         """Write the instances with these attributes into `folder`, and give their paths."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -36,7 +54,8 @@ class Orthanc:
 
 
 @contextmanager
-def running_orthanc(folder):
+def running_orthanc(folder, *, dicomweb=False, **changes):
+    """`changes` are keys of its configuration file."""
     folder.mkdir()
     dicom_port, http_port = free_port(), free_port()
     configuration = {
@@ -47,6 +66,8 @@ def running_orthanc(folder):
         "HttpPort": http_port,
         "RemoteAccessAllowed": False,
         "SyncStorageArea": False,
+        "Plugins": [_dicomweb_plugin()] if dicomweb else [],
+        **changes,
     }
     (folder / "orthanc.json").write_text(json.dumps(configuration))
     with (
@@ -55,6 +76,12 @@ def running_orthanc(folder):
     ):
         wait_for(lambda: is_listening(http_port) and is_listening(dicom_port))
         yield Orthanc(f"ORTHANC@127.0.0.1:{dicom_port}", dicom_port, http)
+
+
+def _dicomweb_plugin():
+    if not _DICOMWEB_PLUGIN.exists():
+        pytest.skip("Orthanc's DICOMweb plugin is not installed")
+    return str(_DICOMWEB_PLUGIN)
 
 
 @contextmanager

@@ -1,10 +1,21 @@
 import threading
+import time
+from contextlib import closing
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from pydicom import uid
 from pynetdicom import build_context
 
+from petpacs.config.connections import DeliverySettings
+from petpacs.plugin.archives.archive import OutOfReachError
+from petpacs.plugin.delivery import courier
 from petpacs.plugin.gateway import running_gateway
+from petpacs.plugin.jobs.reports import Reports
+from petpacs.plugin.store.database import Database
+from petpacs.plugin.store.folder import database_file
+from petpacs.plugin.store.objects import ObjectStore
 from tests.support.peers import Pacs, small_study
 from tests.support.scripted import RESULT_CLASSES
 from tests.support.service import complete, quick_settings, submit, wait_for_job
@@ -41,7 +52,46 @@ def test_results_wait_out_an_outage_and_a_restart_without_another_attempt(settin
         job = wait_for_job(gateway.reports, lambda job: job.finished)
 
     assert (job.state, job.attempts) == ("done", 1)
-    assert [result.SOPClassUID for result in pacs.stored] == list(RESULT_CLASSES.values())
+    assert sorted(result.SOPClassUID for result in pacs.stored) == sorted(RESULT_CLASSES.values())
+
+
+def test_an_outage_of_days_costs_one_call_a_minute_and_one_line_for_each_job(settings, monkeypatch):
+    with running_gateway(settings.model_copy(update={"delivery": DeliverySettings()})) as gateway:
+        for number in range(3):
+            complete(gateway, settings, submit(gateway, small_study(number)[0]))
+    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
+    monkeypatch.setattr(courier, "time", clock)
+    archive = Mock(**{"store.side_effect": OutOfReachError("it is being moved")})
+
+    with closing(Database(database_file(settings.data_dir))) as database:
+        objects = ObjectStore(settings.data_dir / "objects")
+        step = courier.Courier(database, objects, DeliverySettings(), "pacs", archive).step
+        pauses = []
+        for _ in range(10):
+            pauses.append(round(step()))
+            step()  # Woken early, by another job.
+            clock.now += pauses[-1] + 0.001
+        clock.now += 3 * 86_400
+        pauses.append(round(step()))
+        calls, archive.store.side_effect = archive.store.call_count, None
+        clock.now += 61
+        step()
+        jobs = Reports(database, objects).latest()
+
+    assert (calls, pauses) == (11, [1, 1, 2, 4, 8, 16, 32, 60, 60, 60, 60])
+    assert [job.state for job in jobs] == ["done"] * 3
+    assert [sum("being moved" in event.detail for event in job.events) for job in jobs] == [1] * 3
+
+
+def test_an_object_that_always_aborts_the_association_holds_up_no_other(gateway, settings, pacs):
+    pacs.answer = lambda event: (event.dataset.SOPClassUID == CAPTURE and event.assoc.abort()) or 0
+    with pacs:
+        analyse(gateway, settings)
+        job = wait_for_job(
+            gateway.reports, lambda job: "confirmed" in [one.state for one in job.deliveries]
+        )
+
+    assert problems(job) == ["the connection ended before it confirmed", None]
 
 
 def test_results_follow_a_corrected_address(tmp_path, settings):

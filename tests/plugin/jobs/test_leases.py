@@ -21,7 +21,7 @@ from petpacs.plugin.store.database import Database
 from petpacs.plugin.store.objects import ObjectStore, key_of
 from petpacs.plugin.store.tables import ResultRow
 from tests.support.findings import make_findings
-from tests.support.peers import small_study
+from tests.support.peers import DESTINATIONS, small_study
 
 LEASE_SECONDS, MAX_ATTEMPTS = 30, 2
 FINDINGS = make_findings()
@@ -34,7 +34,7 @@ class JobHistory(RuleBasedStateMachine):
         super().__init__()
         self.now = 0
         limits = JobSettings(lease_seconds=LEASE_SECONDS, max_attempts=MAX_ATTEMPTS)
-        self.leases = Leases(database, limits, ["pacs"], clock=lambda: self.now)
+        self.leases = Leases(database, limits, DESTINATIONS, clock=lambda: self.now)
         self.reports = Reports(database, objects=None)
         self.new_job = new_job
         self.id = None

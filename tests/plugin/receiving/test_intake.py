@@ -16,10 +16,11 @@ from petpacs.plugin.jobs.notices import post_notices
 from petpacs.plugin.jobs.reports import Reports
 from petpacs.plugin.receiving.inbox import Inbox
 from petpacs.plugin.receiving.intake import Intake
+from petpacs.plugin.routing.router import Router
 from petpacs.plugin.selection import select as selection
 from petpacs.plugin.store.database import Database
 from petpacs.plugin.store.objects import ObjectStore
-from tests.support.peers import small_study
+from tests.support.peers import DESTINATIONS, small_study
 from tests.support.service import quick_settings
 
 QUIET_SECONDS = 20
@@ -37,8 +38,10 @@ class Site:
         self.objects = ObjectStore(self.folder / "objects")
         self.inbox = Inbox(self.database, self.objects, settings.intake)
         triage = Triage(self.database, self.objects, Records(settings.clinical), settings.clinical)
-        self.intake = Intake(self.database, triage, settings)
-        self.leases = Leases(self.database, settings.jobs, ["pacs"])
+        self.intake = Intake(
+            self.database, triage, Router(self.database, self.objects, settings), settings
+        )
+        self.leases = Leases(self.database, settings.jobs, DESTINATIONS)
 
     def receive(self, images):
         for image in images:
@@ -51,7 +54,7 @@ class Site:
         """Oldest first."""
         self.now += seconds
         self.pause_seconds = self.intake.step()
-        post_notices(self.database, self.objects, ["pacs"], OutputSettings())
+        post_notices(self.database, self.objects, DESTINATIONS, OutputSettings())
         return Reports(self.database, self.objects).latest()[::-1]
 
     def examination(self, job):

@@ -1,0 +1,1 @@
+"""What `petpacs doctor` checks."""

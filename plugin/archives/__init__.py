@@ -1,0 +1,1 @@
+"""Calling an archive, by DICOM or DICOMweb, behind one interface."""

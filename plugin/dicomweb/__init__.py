@@ -1,0 +1,1 @@
+"""Receiving images by STOW-RS, and the multipart bodies of DICOMweb."""

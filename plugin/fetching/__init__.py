@@ -1,0 +1,1 @@
+"""Bringing studies in from an archive, on request or by polling."""

@@ -1,0 +1,1 @@
+"""Which studies are analysed, and where their results go."""
