@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from petpacs.cli.options import DeviceOption, NoMirrorOption, ThresholdOption
+from petpacs.cli.options import DeviceOption, NoMirrorOption
 from petpacs.cli.segmenter_cases import (
     CasesArgument,
+    CaseThresholdOption,
     ClipMasksOption,
     StructureOption,
     TracerOption,
@@ -38,7 +39,7 @@ def segmenter(
         bool,
         Option("--cross-validate", help="Test each training case with the fold that held it out."),
     ] = False,
-    threshold: ThresholdOption = None,
+    threshold: CaseThresholdOption = None,
     structure: StructureOption = None,
     clip_masks: ClipMasksOption = False,
     no_mirror: NoMirrorOption = False,
@@ -89,7 +90,8 @@ def _show(evaluation: "Evaluation") -> None:
     out = console()
     for group, rows in groupby(summary(evaluation), key=lambda row: row["Cases"]):
         out.print(f"{'Simulated ' * evaluation.simulated}{group}", style="bold")
-        printed = Printed("", *(Column(header, justify="right") for header in _SHOWN), box=None)
+        columns = (Column(header.replace(" ", "\n", 1), justify="right") for header in _SHOWN)
+        printed = Printed(Column(no_wrap=True), *columns, box=None)
         for cells in Table(
             [{key: row[key] for key in ("Method", *_SHOWN)} for row in rows]
         ).texts():

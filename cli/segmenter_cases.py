@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from petpacs.cli.options import check_threshold
 from petpacs.config.tracer import Tracer
 
 if TYPE_CHECKING:
@@ -21,6 +22,15 @@ CasesArgument = Annotated[
 TracerOption = Annotated[
     Tracer | None,
     Option(case_sensitive=False, help="Use only its cases.", show_default="each tracer"),
+]
+CaseThresholdOption = Annotated[
+    str | None,
+    Option(
+        metavar="SUV",
+        callback=check_threshold,
+        help="For cases without a threshold.json: a fixed SUV, or 'liver' for its mean + 2 SD.",
+        show_default="the recipe's or the model's rule",
+    ),
 ]
 StructureOption = Annotated[
     list[str] | None,

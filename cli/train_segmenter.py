@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from petpacs.cli.options import DeviceOption, ThresholdOption
+from petpacs.cli.options import DeviceOption
 from petpacs.cli.segmenter_cases import (
     CasesArgument,
+    CaseThresholdOption,
     ClipMasksOption,
     StructureOption,
     TracerOption,
@@ -53,7 +54,7 @@ def segmenter(
         float | None, Option(min=1, max=20, show_default="the cases' median; small: 6")
     ] = None,
     ct: Annotated[bool, Option(help="Whether the model sees the CT.")] = True,
-    threshold: ThresholdOption = None,
+    threshold: CaseThresholdOption = None,
     structure: StructureOption = None,
     clip_masks: ClipMasksOption = False,
     name: Annotated[

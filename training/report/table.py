@@ -41,6 +41,8 @@ def _text(header: str, cell: Cell) -> str:
             return f"{value:.3f} ({low:.3f} to {high:.3f})"
         case float() if header.split()[-1] == "p" and cell < 0.001:
             return "<0.001"
+        case float() if header.endswith("mL"):
+            return f"{cell:.1f}"
         case float():
             return f"{cell:.3f}"
     return str(cell)

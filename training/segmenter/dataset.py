@@ -32,7 +32,7 @@ def identifier(case: Case) -> str:
 def derive_labels(images: Images, threshold_suv: float) -> Volume[np.uint8]:
     """All uptake at or above the threshold that is not outlined as tumour is normal."""
     kinds = [images.tumour.voxels, images.suv.voxels >= threshold_suv]
-    return images.suv.holding(np.select(kinds, np.uint8([LABELS["ttb"], LABELS["norm"]])))
+    return images.suv.holding(np.select(kinds, [LABELS["ttb"], LABELS["norm"]]).astype(np.uint8))
 
 
 def draw_folds(cases: Sequence[Case], count: int, seed: int) -> Folds:

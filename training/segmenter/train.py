@@ -39,6 +39,14 @@ class Run:
     on_epoch: Callable[[str, Epoch], None]
     """Also gets a few words that name the tracer and the fold."""
 
+    def __post_init__(self) -> None:
+        if self.base and self.base.engine.plan.needs_stock_predictor:
+            raise RefusedError(
+                f"The model {self.base.manifest.name} is two-dimensional, predicts overlapping "
+                "regions or resamples in a way of its own.",
+                "Fine-tune another, or train from the start.",
+            )
+
     def train(self, cases: Sequence[Case], only_folds: Collection[int] = ()) -> list[Path]:
         """The models' folders. Whatever an earlier run finished is kept."""
         by_tracer = {
@@ -111,7 +119,7 @@ class Run:
             staged.rename(model / f"fold_{fold}")
 
     def _manifest(self, cases: Sequence[Case]) -> Manifest:
-        return describe(cases, self.recipe, self.naming, self.base and self.base.manifest)
+        return describe(cases, self.recipe, self.naming, self.base.manifest if self.base else None)
 
     def _base(self) -> tuple[BasePlans | None, BaseWeights | None]:
         if self.base is None:

@@ -25,6 +25,7 @@ from petpacs.training.simulator.patient import simulate
 from petpacs.worker.images.nifti import read_nifti
 from petpacs.worker.segmentation import library
 from petpacs.worker.segmentation.manifest import read_manifest
+from petpacs.worker.segmentation.weights import read_folds
 from tests.support import service
 from tests.support.peers import Pacs, send
 from tests.support.waiting import wait_for
@@ -151,11 +152,14 @@ def test_fine_tuning_starts_from_the_model_and_remembers_its_cases(run, tmp_path
 
     petpacs(
         *("train", "segmenter", new_cases, "--out", tuned.parent, *SCHEDULE),
-        *("--fine-tune", run / "psma", "--seed", 5),
+        *("--fine-tune", run / "psma", "--seed", 5, "--preset", "full", "--folds", 1),
     )
 
     before, after = weights(run / "psma", 0), weights(tuned, "all")
-    assert 0 < max((after[name] - before[name]).abs().max() for name in before) < 0.01
+    for name in (name for name in before if before[name].ndim == 5):
+        assert torch.cosine_similarity(before[name].flatten(), after[name].flatten(), 0) > 0.98
+    assert any(not torch.equal(before[name], after[name]) for name in before)
+    assert read_folds(tuned)[0].training.mirror_axes == (0, 1, 2)
     assert read_manifest(tuned).trained_on.endswith(
         "starting from tiny-psma, trained on 3 simulated PSMA scans (small preset)"
     )

@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from petpacs.config.analysis import AnalysisSettings, ThresholdRule, TracerSettings
 from petpacs.config.errors import RefusedError
 from petpacs.config.progress import Progress, silent
+from petpacs.config.selection.attributes import printable
 from petpacs.config.tracer import Tracer
 from petpacs.training.segmenter.cases import layout, search
 from petpacs.training.segmenter.cases.case import Case, Images, Source, digest
@@ -45,7 +46,7 @@ class CaseReader:
             cases.append(case)
         faults |= _odd_ones_out(cases)
         if faults:
-            lines = (f"  {_printable(f'{name}: {faults[name]}')}\n" for name in sorted(faults))
+            lines = (f"  {printable(f'{name}: {faults[name]}')}\n" for name in sorted(faults))
             raise RefusedError(
                 f"{len(faults)} of the {len({*faults, *patient_ids})} cases in {root} "
                 f"cannot be used.\n{''.join(lines)}",
@@ -63,7 +64,7 @@ class CaseReader:
         for done, patient in enumerate(patients):
             progress("Checking the cases", done, len(patients))
             for folder in search.case_folders(patient):
-                name = _printable(folder.relative_to(root).as_posix())
+                name = printable(folder.relative_to(root).as_posix())
                 try:
                     found = search.sources_in(
                         folder, self.rules, self.find_studies, self.structures
@@ -129,7 +130,3 @@ def _with_patients_joined(cases: Sequence[Case], patient_ids: Mapping[str, str])
         if patient_id := patient_ids[case.name]:
             people.merge(first_folders.setdefault(patient_id, case.patient), case.patient)
     return [replace(case, patient=people[case.patient]) for case in cases]
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -43,7 +43,7 @@ def mask(seg: Dataset, numbers: Collection[int], onto: Grid) -> NDArray[np.bool_
             segment_numbers=sorted(numbers), combine_segments=True, skip_overlap_checks=True
         )
         # highdicom leaves an unwanted segment in a label map, if there is just one.
-        shares = np.isin(labels.array, list(numbers))
+        shares = np.isin(labels.array, list(numbers)).astype(np.float32)
     if not (shares >= 0.5).any():
         return None
     grid = Grid(shares.shape, geometry.affine[:3, 3], geometry.affine[:3, :3].T)

@@ -8,13 +8,12 @@ from petpacs.training.segmenter.cases import layout
 from petpacs.training.simulator.scan import SimulatedScan, Tissue
 from petpacs.worker.images.nifti import write_nifti
 from petpacs.worker.measurements.liver import find_liver_reference
-
-_FIXED_SUV = {Tracer.FDG: 4.0, Tracer.PSMA: 3.0}
+from petpacs.worker.segmentation.manifest import USUAL_THRESHOLDS
 
 
 def write_case(scan: SimulatedScan, patient_folder: Path) -> None:
     """The FDG threshold comes from the true liver, or is fixed where tumour leaves no room."""
-    threshold_suv = _FIXED_SUV[scan.tracer]
+    threshold_suv = float(USUAL_THRESHOLDS[scan.tracer])
     liver = scan.tissues.holding(scan.tissues.voxels == Tissue.LIVER)
     if scan.tracer is Tracer.FDG and (reference := find_liver_reference(scan.suv, liver)):
         threshold_suv = round(reference.suv_mean + 2 * reference.suv_sd, 3)

@@ -14,7 +14,7 @@ from petpacs.training.segmenter.evaluation.mips import Projection, Verdict
 from petpacs.training.segmenter.evaluation.tables import MARKERS, marker_values
 
 _GREEN, _ORANGE, _BLUE = "#009e73", "#d55e00", "#0072b2"
-_VERDICTS = {"found": _GREEN, "not tumour": _ORANGE, "missed": _BLUE}
+_VERDICTS = {"not tumour": _ORANGE, "missed": _BLUE, "found": _GREEN}
 _BLACK_AT_THRESHOLDS = 2.5
 _WORST_SHOWN, _OTHERS_SHOWN = 3, 3
 
@@ -43,6 +43,8 @@ def overview(results: Sequence[Result]) -> Figure:
         line(cut_off, color="0.8", linewidth=1, linestyle=":", zorder=0)
     scale = "symlog" if tracer is Tracer.FDG else "linear"
     marker.set(xscale=scale, yscale=scale, xlim=(0, top), ylim=(0, top), box_aspect=1)
+    for axis in (marker.xaxis, marker.yaxis):
+        axis.set_major_formatter("{x:g}")
     marker.set(xlabel=f"{name}: true", ylabel=f"{name}: measured")
     marker.legend(frameon=False, loc="lower right", fontsize=9)
     return figure
@@ -85,8 +87,8 @@ def _draw(axes: Axes, projection: Projection, method: Method, result: Result) ->
     axes.imshow(
         np.ma.masked_equal(projection.verdicts[list(Method).index(method)], Verdict.NONE),
         ListedColormap(list(_VERDICTS.values())),
-        vmin=Verdict.FOUND,
-        vmax=Verdict.MISSED,
+        vmin=Verdict.FALSE,
+        vmax=Verdict.FOUND,
         aspect=aspect,
         alpha=0.85,
         interpolation="nearest",

@@ -12,12 +12,12 @@ from petpacs.worker.pictures.projection import ANTERIOR, LATERAL, Mip
 
 
 class Verdict(IntEnum):
-    """Where a ray meets several, the highest shows, so that no error hides behind a hit."""
+    """Where a ray meets several, the highest shows, so that a wrong rim shows as a rim."""
 
     NONE = 0
-    FOUND = 1
-    FALSE = 2
-    MISSED = 3
+    FALSE = 1
+    MISSED = 2
+    FOUND = 3
 
 
 @dataclass(frozen=True)

@@ -125,18 +125,18 @@ class Trainer(nnUNetTrainer):  # type: ignore[misc]
         self._steps_done = self.current_epoch * self.num_iterations_per_epoch
 
     def build_network_architecture(self, plans_manager: Any, *arguments: Any) -> torch.nn.Module:
-        network = super().build_network_architecture(plans_manager, *arguments)
+        network: torch.nn.Module = super().build_network_architecture(plans_manager, *arguments)
         if base := self._task.base:
             new_heads = {
-                name: value
+                name: torch.zeros_like(value)  # Random ones would jolt the trained layers.
                 for name, value in network.state_dict().items()
                 if ".seg_layers." in name and not base.has_our_labels
             }
             load_into(network, replace(base.fold, tensors=base.fold.tensors | new_heads))
         if self.device.type == "cpu":
             _speed_up(network, self._task.device)
-        self.plain_network: torch.nn.Module = network
-        return self.plain_network
+        self.plain_network = network  # nnU-Net may wrap its own reference in torch.compile.
+        return network
 
     def configure_optimizers(self) -> Any:
         if not self._is_small:

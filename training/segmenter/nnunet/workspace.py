@@ -128,8 +128,8 @@ class _SmallPlanner(ExperimentPlanner):  # type: ignore[misc]
     def __init__(self, dataset: str, overwrite_target_spacing: list[float] | None) -> None:
         super().__init__(dataset, overwrite_target_spacing=overwrite_target_spacing)
         self.UNet_base_num_features = 8
-        self.UNet_blocks_per_stage_encoder = (1, *self.UNet_blocks_per_stage_encoder[1:])
-        self.UNet_blocks_per_stage_decoder = (1,) * len(self.UNet_blocks_per_stage_decoder)
+        self.UNet_blocks_per_stage_encoder = (1, 2, 2, 2, 2)
+        self.UNet_blocks_per_stage_decoder = (1, 1, 1, 1)
         self.max_dataset_covered = 0  # Keeps the batch at its least.
         self.lowres_creation_threshold = 0
 
