@@ -14,6 +14,7 @@ from petpacs.config.settings import DicomSettings
 from petpacs.plugin.dicom_socket import hang_up, tune
 from petpacs.plugin.receiving.inbox import Inbox
 from petpacs.plugin.receiving.sockets import GuardedServer
+from petpacs.plugin.receiving.waiting import wait_instead_of_polling
 from petpacs.plugin.store.trail import Trail
 
 _VERIFICATION = uid.UID("1.2.840.10008.1.1")
@@ -59,6 +60,7 @@ def listening(settings: DicomSettings, inbox: Inbox, trail: Trail) -> Iterator[i
             trail=trail,
             evt_handlers=[
                 (evt.EVT_CONN_OPEN, tune, [settings.max_object_mb]),
+                (evt.EVT_CONN_OPEN, wait_instead_of_polling),
                 (evt.EVT_REQUESTED, _negotiate, [settings, trail]),
                 (evt.EVT_C_STORE, _store, [inbox, trail]),
             ],

@@ -20,7 +20,6 @@ _OF_THE_ENCODING = frozenset(
         [
             "DerivationDescription",
             "DerivationCodeSequence",
-            "LossyImageCompression",
             "ExtendedOffsetTable",
             "ExtendedOffsetTableLengths",
             "DataSetTrailingPadding",

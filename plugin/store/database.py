@@ -8,6 +8,8 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DatabaseError
@@ -19,18 +21,20 @@ from petpacs.plugin.store.folder import make_private
 
 
 class Database:
-    def __init__(self, file: Path) -> None:
-        """Opens the file, and creates its schema or brings that up to date."""
+    def __init__(self, file: Path, *, upgrade: bool = True) -> None:
+        """Opens the file. Only the holder of its folder may create or `upgrade` the schema."""
         make_private(file.parent)
         url = URL.create("sqlite", database=str(file))
         self._engine = create_engine(url, hide_parameters=True, max_overflow=-1)
         event.listen(self._engine, "connect", _configure)
         event.listen(self._engine, "begin", _begin)
+        # A transaction that read first would fail to write if a backup had written meanwhile.
+        self._writing_engine = self._engine.execution_options(begin="BEGIN IMMEDIATE")
         # SQLite would make a second writer sleep and poll; a lock hands over at once.
         self._writer = threading.Lock()
         self._watchers: list[Callable[[], None]] = []
         try:
-            self._migrate()
+            self._migrate(upgrade)
         except DatabaseError as error:
             raise SettingsError(f"Cannot open the database {file}: {error.orig}.") from None
         except CommandError:
@@ -43,7 +47,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction, which is on the disk when the block ends."""
-        with self._writer, Session(self._engine, expire_on_commit=False) as session:
+        with self._writer, Session(self._writing_engine, expire_on_commit=False) as session:
             yield session
             session.commit()
             any_events = audit.log_committed(session)
@@ -58,10 +62,18 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
-    def _migrate(self) -> None:
+    def _migrate(self, upgrade: bool) -> None:
         config = Config()
         config.set_main_option("script_location", f"{__package__}:migrations")
         with self._engine.begin() as connection:
+            head = ScriptDirectory.from_config(config).get_current_head()
+            if MigrationContext.configure(connection).get_current_revision() == head:
+                return
+            if not upgrade:
+                raise SettingsError(
+                    "The database is of another version of petpacs. "
+                    "Stop the gateway and copy its folder, or start this version's first."
+                )
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
 
@@ -75,4 +87,4 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
 
 
 def _begin(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN")
+    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))

@@ -40,31 +40,18 @@ def database_file(folder: Path) -> Path:
     return folder / "database" / "gateway.sqlite"
 
 
-def sync_folder(folder: Path) -> None:
-    with _opened(folder) as descriptor:
-        os.fsync(descriptor)
+def check_has_its_database(folder: Path) -> None:
+    """A new database would know none of the files, and they would be cleared away as strays."""
+    if not database_file(folder).exists() and any(folder.glob("objects/??/*")):
+        raise SettingsError(
+            f"{folder} has images but no database. Bring it back with `petpacs restore`, "
+            "or choose another --data-dir."
+        )
 
 
-@contextmanager
-def no_deletions(objects_folder: Path) -> Iterator[None]:
-    """For a backup, which may run in another process."""
-    with _opened(objects_folder) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        yield
-
-
-@contextmanager
-def deleting(objects_folder: Path) -> Iterator[None]:
-    """Raises BlockingIOError while a backup runs."""
-    with _opened(objects_folder) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-
-
-@contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        yield descriptor
+        os.fsync(descriptor)
     finally:
         os.close(descriptor)

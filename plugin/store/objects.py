@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from petpacs.plugin.store.folder import make_private, sync_folder
+from petpacs.plugin.store.folder import make_private, sync
 
 # Skips the timestamps; macOS lacks it.
 _sync_content = getattr(os, "fdatasync", os.fsync)
@@ -36,7 +36,7 @@ class ObjectStore:
         self._synced_subfolders: set[Path] = set()
         self._held: Counter[str] = Counter()
         self._deleting = threading.Lock()
-        sync_folder(folder.parent)
+        sync(folder.parent)
 
     def path(self, key: str) -> Path:
         return path_of(self.folder, key)
@@ -46,7 +46,7 @@ class ObjectStore:
         path = self.path(key)
         if path.parent not in self._synced_subfolders:
             path.parent.mkdir(exist_ok=True)
-            sync_folder(self.folder)
+            sync(self.folder)
             self._synced_subfolders.add(path.parent)
         if not path.exists():
             partial = self._partial / uuid.uuid4().hex
@@ -60,7 +60,7 @@ class ObjectStore:
                 partial.unlink(missing_ok=True)
                 raise
         # Also for a file that exists: whoever renamed it may not have got this far.
-        sync_folder(path.parent)
+        sync(path.parent)
 
     @contextmanager
     def holding(self, keys: Collection[str]) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """Which stored files the database still refers to."""
 
+from collections.abc import Collection
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,3 +18,10 @@ def keys_in_use(session: Session, prefix: str) -> set[str]:
         *session.scalars(select(ImageRow.key).where(ImageRow.key.between(prefix, end))),
         *session.scalars(KEPT_RESULTS.where(ResultRow.key.between(prefix, end))),
     }
+
+
+def unused(session: Session, keys: Collection[str]) -> set[str]:
+    return set(keys).difference(
+        session.scalars(select(ImageRow.key).where(ImageRow.key.in_(keys))),
+        session.scalars(KEPT_RESULTS.where(ResultRow.key.in_(keys))),
+    )

@@ -63,16 +63,26 @@ def test_settings_made_in_code_ignore_the_environment(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[intake]\nquiet_secs = 5", "There is no setting named intake.quiet_secs."),
+        (
+            "[intake]\nquiet_secs = 5",
+            "There is no setting named intake.quiet_secs. Did you mean quiet_seconds?",
+        ),
         ("[dicon]\nport = 5", "There is no setting named dicon."),
         ("[dicom]\nport = 70000", "dicom.port: "),
         ("[dicom]\nhost = '0.0.0.0'", "needs a list of who may send"),
         ("[dicom]\nae_title = 'MORE THAN 16 LETTERS'", "not an AE title"),
         ("[dicom]\nallowed_callers = ['PACS@pacs']", "dicom.allowed_callers.0.network: "),
-        ("[destinations.a]\naddress = 'pacs:104'", "not of the form AET@HOST:PORT"),
-        ("[destinations.a]\naddress = 'https://u:secret@pacs'", "URL (DICOMweb) is not supported"),
+        ("[destinations.a]\naddress = 'pacs:104'", "neither AET@HOST:PORT"),
+        ("[destinations.a]\naddress = 'https://u:secret@pacs'", "no user, password"),
         ("broker_url = 'amqp://u:secret@broker'", "broker_url: "),
         ("[analysis.fdg]\nthreshold = 'spleen'", "analysis.fdg.threshold: "),
+        ("[destinations.a]\nadress = 'A@b:1'", "destinations.a.adress. Did you mean address?"),
+        ("[http.tls]\ncert_file = 'a'", "Did you mean certificate_file?"),
+        ("[http.tls]\nca_file = 'a'", "http.tls: a listener needs a certificate_file"),
+        ("[worker]\ndevice = 'gpu'", "worker.device: write auto, cpu"),
+        ("[worker]\ntoken = { path = 'secret' }", "worker.token: write { env"),
+        ("[worker]\ngateway_url = 'https://u:secret@a'", "no user or password"),
+        ("[retention]\nkeep_days = -1", "retention.keep_days: "),
         ("port 104", "line 1"),
     ],
 )
@@ -82,6 +92,40 @@ def test_a_mistake_gives_one_line_that_names_it(load, text, message):
 
     assert "\n" not in str(raised.value)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[http]\nhost = '0.0.0.0'",
+        "[worker]\ngateway_url = 'http://gateway.example:8600'",
+        "broker_url = 'redis://:secret@redis.example'\n[broker]",
+        "broker_url = 'redis://redis.example'\n[broker]\npassword = { env = 'A' }",
+    ],
+)
+def test_no_credential_crosses_a_network_in_clear_unless_the_site_says_so(load, text):
+    with pytest.raises(SettingsError, match="unencrypted"):
+        load(text)
+
+    assert load(f"{text}\nallow_unencrypted = true") != Settings()
+
+
+@pytest.mark.parametrize("variable", ["DICON__PORT", "DICOM_PORT", "DATADIR", "DICOM__PROT"])
+def test_a_mistyped_variable_is_named(monkeypatch, variable):
+    monkeypatch.setenv(f"PETPACS_{variable}", "104")
+
+    with pytest.raises(SettingsError, match=rf"PETPACS_{variable}|dicom\.prot"):
+        load_settings(None, {})
+
+
+@pytest.mark.parametrize("token", ["1e5", "null", "[1"])
+def test_a_secret_in_the_environment_is_never_json(load, monkeypatch, token):
+    monkeypatch.setenv("PETPACS_WORKER__TOKEN", token)
+    monkeypatch.setenv("PETPACS_DESTINATIONS__PACS__TOKEN", token)
+
+    settings = load("[destinations.pacs]\naddress = 'https://pacs.example'")
+
+    assert settings.worker.token.reveal() == settings.destinations["pacs"].token.reveal() == token
 
 
 def test_a_missing_file_is_an_error(tmp_path):

@@ -10,15 +10,15 @@ from typer.testing import CliRunner
 from petpacs.cli.main import app
 from petpacs.config.errors import SettingsError
 from petpacs.plugin.gateway import running_gateway
+from tests.support.certificates import REDIS_PASSWORD, Authority, running_tls_redis
 from tests.support.peers import PATIENT_ID_PREFIX, PATIENT_NAME, Pacs, send, small_study
 from tests.support.scripted import RESULT_CLASSES, Script
-from tests.support.servers import running_redis
 from tests.support.service import (
     RemoteReports,
     petpacs,
     quick_settings,
     submit,
-    wait_for_job,
+    tiny_study,
 )
 from tests.support.waiting import wait_for
 
@@ -49,6 +49,7 @@ def test_jobs_survive_ctrl_c_and_kill_and_no_patient_is_logged(tmp_path):
             log = service.log
             assert "queued: its worker stopped" in log
             assert "Traceback" not in log
+            assert "petpacs models install" in log
 
         with serve(tmp_path, pacs) as service:
             send(service.dicom_port, second)
@@ -78,33 +79,48 @@ def test_jobs_survive_ctrl_c_and_kill_and_no_patient_is_logged(tmp_path):
         assert private not in log
 
 
-def test_a_frozen_worker_loses_its_job_to_one_that_shares_no_folder_with_it(tmp_path):
-    script = Script(tmp_path)
-    with running_redis() as broker_url, Pacs() as pacs:
-        settings = quick_settings(tmp_path, pacs, broker_url=broker_url, jobs={"lease_seconds": 3})
-
-        def worker(name):
-            return petpacs(
+def test_two_workers_that_share_no_folder_with_the_gateway_split_a_queue_over_tls(tmp_path):
+    script, authority = Script(tmp_path), Authority(tmp_path / "certificates")
+    server, caller = authority.issue("server"), authority.issue("caller")
+    (scratch := tmp_path / "scratch" / "petpacs-worker-killed").mkdir(parents=True)
+    with running_tls_redis(server) as broker_url, Pacs() as pacs:
+        settings = quick_settings(
+            tmp_path,
+            pacs,
+            broker_url=broker_url,
+            broker={"tls": caller, "password": REDIS_PASSWORD},
+            http={"tls": server, "local_port": 0},
+        )
+        script.gate.touch()
+        with (
+            running_gateway(settings) as gateway,
+            petpacs(
                 *("worker", "--gateway-url", gateway.http_url, "--broker-url", broker_url),
-                log_file=tmp_path / name,
+                *("--data-dir", tmp_path / "none", "--device", "cuda:0,cuda:1"),
+                log_file=tmp_path / "log",
                 script=script,
-                environment={"PETPACS_WORKER__TOKEN": settings.token_file("worker").read_text()},
-            )
+                environment={
+                    "PETPACS_WORKER__TOKEN": settings.token_file("worker").read_text(),
+                    "PETPACS_WORKER__TLS": caller.model_dump_json(exclude_none=True),
+                    "PETPACS_BROKER__TLS": caller.model_dump_json(exclude_none=True),
+                    "PETPACS_BROKER__PASSWORD": REDIS_PASSWORD,
+                    "PETPACS_LOG_LEVEL": "debug",
+                    "TMPDIR": str(scratch.parent),
+                },
+            ) as workers,
+        ):
+            jobs = [submit(gateway, tiny_study(number)) for number in range(6)]
+            wait_for(lambda: len(script.runs) == 2)
+            script.gate.unlink()
+            wait_for(lambda: all(job.state == "done" for job in gateway.reports.latest()))
+            workers.process.terminate()
+            assert workers.wait_until_all_gone() == 0
 
-        with running_gateway(settings) as gateway, worker("first") as first:
-            submit(gateway, small_study(ImageComments="hang once")[0])
-            wait_for(lambda: script.runs)
-            first.process.send_signal(signal.SIGSTOP)
-            with worker("second") as second:
-                job = wait_for_job(gateway.reports, lambda job: job.finished)
-                first.process.send_signal(signal.SIGCONT)
-                first.wait_for_log("was taken back")
-                for command in (first, second):
-                    command.process.terminate()
-                assert (first.wait_until_all_gone(), second.wait_until_all_gone()) == (0, 0)
-
-    assert job.state == "done"
-    assert len(pacs.stored) == len(RESULT_CLASSES)
+    assert sorted(run.job_id for run in script.runs) == sorted(job.id for job in jobs)
+    assert {run.device for run in script.runs} == {"cuda:0", "cuda:1"}
+    assert len(pacs.stored) == 6 * len(RESULT_CLASSES)
+    assert list(scratch.parent.iterdir()) == []
+    assert REDIS_PASSWORD not in workers.log
 
 
 @pytest.fixture
@@ -134,7 +150,7 @@ def test_a_port_in_use(mistake, flags):
 
 @pytest.mark.parametrize(
     ("destination", "expected"),
-    [("pacs:104", "AET@HOST:PORT"), ("http://pacs.example/dicom-web", "not supported")],
+    [("pacs:104", "AET@HOST:PORT"), ("http://u:p@pacs.example/dicom-web", "no user")],
 )
 def test_a_wrong_destination(mistake, destination, expected):
     message = mistake("serve", "--send-to", destination)

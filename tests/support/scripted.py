@@ -6,6 +6,7 @@
 import functools
 import logging
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -17,6 +18,7 @@ from pydicom import Dataset, FileMetaDataset, dcmread, uid
 
 from petpacs.config.errors import ModelError, RefusedError
 from tests.support.findings import make_findings
+from tests.support.waiting import wait_for
 
 RESULT_CLASSES = {
     "capture.dcm": uid.SecondaryCaptureImageStorage,
@@ -26,6 +28,7 @@ RESULT_CLASSES = {
 
 class Run(NamedTuple):
     job_id: str
+    device: str
     child_pid: int
     worker_pid: int
     images_fetched: int
@@ -36,24 +39,31 @@ class Script:
     folder: Path
 
     def __call__(self, device, settings):
-        return self._analyse
+        return functools.partial(self._analyse, device)
+
+    @property
+    def gate(self):
+        """While this file exists, each run waits once it is listed."""
+        return self.folder / "gate"
 
     @property
     def runs(self):
         file = self.folder / "runs"
         lines = file.read_text().splitlines() if file.exists() else []
-        return [Run(job_id, *map(int, numbers)) for job_id, *numbers in map(str.split, lines)]
+        return [Run(*words[:2], *map(int, words[2:])) for words in map(str.split, lines)]
 
-    def _analyse(self, job, locate, out_dir, progress):
+    def _analyse(self, device, job, locate, out_dir, progress):
         path = locate(job.examination.pet.image_keys[0])
         image = dcmread(path)
         order = image.get("ImageComments")
         if order == "use the CT":
             dcmread(locate(job.examination.ct.image_keys[-1]))
-        is_first_run = job.id not in [run.job_id for run in self.runs]
+        is_first_run = order == "hang once" and job.id not in [run.job_id for run in self.runs]
         progress("Following the script", 0, 1)
         with (self.folder / "runs").open("a") as runs:
-            print(job.id, os.getpid(), os.getppid(), len(list(path.parent.iterdir())), file=runs)
+            fetched = len(list(path.parent.iterdir()))
+            print(job.id, device, os.getpid(), os.getppid(), fetched, file=runs)
+        wait_for(lambda: not self.gate.exists())
 
         patient = f"{image.PatientName} {image.PatientID}"
         warnings.warn(patient, stacklevel=1)
@@ -64,7 +74,14 @@ class Script:
             raise ValueError(patient) from KeyError(patient)
         if order == "lack a model":
             raise ModelError("The model's weights are missing.")
-        if order == "hang" or (order == "hang once" and is_first_run):
+        if order == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if order == "fill the GPU" and device != "cpu":
+            import torch
+
+            (out_dir / "half-written.png").touch()
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        if order == "hang" or is_first_run:
             threading.Event().wait()
         return write_results(job, out_dir)
 

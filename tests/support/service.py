@@ -1,5 +1,7 @@
 """The service under test: its settings, its jobs, and its commands as real processes."""
 
+import copy
+import functools
 import os
 import re
 import signal
@@ -18,12 +20,13 @@ from petpacs.config.protocol import WorkerIdentity
 from petpacs.config.settings import Settings, WorkerSettings
 from petpacs.plugin.jobs.reports import JobReport
 from petpacs.worker.service.client import GatewayClient
-from tests.support.peers import send
+from tests.support.peers import send, small_study
 from tests.support.real_data import REPOSITORY
 from tests.support.scripted import write_results
 from tests.support.waiting import wait_for
 
 WORKER = WorkerIdentity(name="test")
+TINY_SLICES = 4
 
 
 def quick_settings(folder, pacs=None, **tables):
@@ -42,6 +45,22 @@ def quick_settings(folder, pacs=None, **tables):
     return Settings(**values)
 
 
+def tiny_study(number, **attributes):
+    """A few PET slices of patient `number`, for tests that need many studies."""
+    images = copy.deepcopy(_tiny_template())
+    for index, image in enumerate(images):
+        image.PatientID += f"-{number}"
+        image.StudyInstanceUID, image.SeriesInstanceUID = f"2.25.1{number}", f"2.25.2{number}"
+        image.SOPInstanceUID = f"2.25.3{index}{number}"
+        image.update(attributes)
+    return images
+
+
+@functools.cache
+def _tiny_template():
+    return small_study(NumberOfSlices=TINY_SLICES)[0][:TINY_SLICES]
+
+
 def wait_for_job(reports, condition=lambda job: True):
     """The newest job that meets the condition."""
     return wait_for(lambda: next(filter(condition, reports.latest()), None))
@@ -54,15 +73,23 @@ class RemoteReports:
     http_url: str
     data_dir: Path
 
-    def latest(self):
+    def latest(self, limit=1000, **query):
+        return [JobReport(**job) for job in self._get("/jobs", limit=limit, **query)]
+
+    def one(self, job_id):
+        return JobReport(**self._get(f"/jobs/{job_id}"))
+
+    def _get(self, route, **query):
         token = (self.data_dir / "tokens" / "admin").read_text().strip()
         reply = httpx.get(
-            f"{self.http_url}/api/jobs",
+            f"{self.http_url}/api{route}",
+            params=query,
+            verify=False,  # Plain HTTP; loading the authorities would outlast the call.
             headers={"Authorization": f"Bearer {token}"},
             trust_env=False,
             timeout=60,
         )
-        return [JobReport(**job) for job in reply.raise_for_status().json()]
+        return reply.raise_for_status().json()
 
 
 @dataclass(frozen=True)

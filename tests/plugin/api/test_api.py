@@ -2,13 +2,17 @@ import threading
 
 import httpx
 import pytest
+from pydicom import dcmread
 
 from petpacs.config.errors import SettingsError
-from petpacs.config.settings import Settings
+from petpacs.config.gateway_client import gateway_client
+from petpacs.config.settings import Role, Settings
 from petpacs.plugin.gateway import running_gateway
+from petpacs.plugin.store.trail import REFUSALS_PER_MINUTE, Trail
 from petpacs.worker.service.client import GatewayClient
 from tests.support.findings import make_findings
 from tests.support.peers import small_study
+from tests.support.scripted import write_results
 from tests.support.service import WORKER, complete, quick_settings, submit, worker_client
 
 
@@ -23,14 +27,15 @@ def gateway(settings):
         yield gateway
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def get(gateway, settings):
-    def get(path, role=None):
-        token = role and settings.token_file(role).read_text().strip()
+    def get(path, name=None, method="GET", **options):
+        token = name and (settings.tokens_dir / name).read_text().strip()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.get(gateway.http_url + path, headers=headers, trust_env=False)
+        return client.request(method, path, headers=headers, **options)
 
-    return get
+    with httpx.Client(base_url=gateway.http_url, trust_env=False, timeout=60) as client:
+        yield get
 
 
 @pytest.mark.parametrize(
@@ -39,7 +44,14 @@ def get(gateway, settings):
         ("/healthz", None, 200),
         ("/api/jobs", None, 401),
         ("/api/jobs", "worker", 401),
+        ("/api/jobs", "sender", 401),
         ("/api/jobs", "admin", 200),
+        ("/api/audit", "worker", 401),
+        ("/api/fetches", "worker", 401),
+        ("/dicom-web/studies", None, 401),
+        ("/dicom-web/studies", "worker", 401),
+        ("/worker/hello", "sender", 401),
+        ("/worker/%2e%2e/api/jobs", "worker", 404),
         ("/api/openapi.json", None, 401),
         ("/api/jobs/unknown", "admin", 404),
         ("/worker/hello", None, 401),
@@ -71,10 +83,23 @@ def test_a_worker_gets_only_the_images_of_its_job(gateway, settings, tmp_path):
         client.download(own, other.job.examination.pet.image_keys, tmp_path)
 
 
-def test_results_without_findings_are_not_taken(gateway, settings, tmp_path):
+@pytest.mark.parametrize(
+    ("number", "flaw"), enumerate(["no findings", "other study", "not DICOM", "odd name"], 10)
+)
+def test_flawed_results_are_not_taken(gateway, settings, tmp_path, number, flaw):
     client = worker_client(gateway, settings)
-    lease = client.claim(submit(gateway, small_study(4)[0]).id, WORKER)
-    (tmp_path / "summary.png").touch()
+    lease = client.claim(submit(gateway, small_study(number)[0]).id, WORKER)
+    write_results(lease.job, tmp_path)
+    if flaw == "no findings":
+        (tmp_path / "result.json").unlink()
+    if flaw == "other study":
+        result = dcmread(tmp_path / "seg.dcm")
+        result.StudyInstanceUID = "2.25.1"
+        result.save_as(tmp_path / "seg.dcm")
+    if flaw == "not DICOM":
+        (tmp_path / "seg.dcm").write_text("text")
+    if flaw == "odd name":
+        (tmp_path / 'a"\r\n.png').touch()
 
     with pytest.raises(httpx.HTTPStatusError, match="400"):
         client.upload(lease, tmp_path)
@@ -86,3 +111,61 @@ def test_a_worker_with_a_wrong_token_is_told_so(gateway):
 
     with pytest.raises(SettingsError, match=r"401.*token"):
         GatewayClient(settings, threading.Event()).hello(WORKER)
+
+
+def test_a_worker_of_another_version_gets_no_job(gateway, settings, monkeypatch):
+    job = submit(gateway, small_study(5)[0])
+    monkeypatch.setattr("petpacs.config.gateway_client.USER_AGENT", "petpacs/0.0.1")
+
+    with pytest.raises(SettingsError, match="another version"):
+        worker_client(gateway, settings).claim(job.id, WORKER)
+    assert gateway.reports.one(job.id).attempts == 0
+
+
+def test_a_named_token_works_until_it_is_deleted_and_leaves_its_name(gateway, settings, get):
+    job, file = submit(gateway, small_study(6)[0]), settings.tokens_dir / "admin.night-shift"
+    file.write_text("a-token-of-enough-letters\n")
+    start = gateway.reports.audit()[-1].number
+
+    get(f"/api/jobs/{job.id}", file.name)
+    report = get(f"/api/jobs/{job.id}/dismiss", file.name, "POST").json()
+    file.rename(settings.tokens_dir / "withdrawn")
+
+    assert get("/api/jobs", "withdrawn").status_code == 401
+    assert (report["state"], report["dismissed"]) == ("cancelled", True)
+    events = get("/api/audit", "admin", params={"after": start}).json()
+    assert [one["action"] for one in events if one["actor"] == f"{file.name} at 127.0.0.1"] == [
+        "read a job", "cancelled", "dismissed"
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("token", ["", "short"])
+def test_a_weak_token_opens_nothing(settings, get, token):
+    (settings.tokens_dir / "admin.weak").write_text(token)
+
+    assert get("/api/jobs", "admin.weak").status_code == 401
+
+
+def test_only_senders_may_give_their_token_as_a_password(settings, get):
+    def status(path, role):
+        return get(path, auth=("anyone", settings.token_file(role).read_text().strip())).status_code
+
+    assert status("/dicom-web/none", Role.SENDER) == 404
+    assert status("/api/jobs", Role.ADMIN) == 401
+
+
+def test_a_body_past_the_limit_is_refused(gateway, settings):
+    with gateway_client(settings.model_copy(update={"http": gateway.http}), Role.ADMIN) as client:
+        assert client.post("/api/fetches", json="x" * 1_100_000).status_code == 413
+
+
+def test_strangers_can_neither_flood_the_audit_trail_nor_forge_its_lines(site):
+    trail = Trail(site.database)
+    for number in range(100):
+        trail.note_refusal(f"192.0.2.{number}", "wrong\n\x1b[2J")
+        trail.note("admin", "listed jobs")
+
+    events = site.reports.audit()
+    assert len(events) == REFUSALS_PER_MINUTE + 1
+    assert all(event.detail.isprintable() for event in events)
+    assert "go unrecorded" in events[-1].detail

@@ -1,72 +1,13 @@
 """From images to jobs. The tests move the clock, and take each step of the intake themselves."""
 
-import time
-from io import BytesIO
-
 import pytest
 from pydicom import dcmread
 from pydicom.uid import generate_uid
 
-from petpacs.config.output import OutputSettings
 from petpacs.config.protocol import Failure
-from petpacs.plugin.clinical.records import Records
 from petpacs.plugin.clinical.triage import Triage
-from petpacs.plugin.jobs.leases import Leases
-from petpacs.plugin.jobs.notices import post_notices
-from petpacs.plugin.jobs.reports import Reports
-from petpacs.plugin.receiving.inbox import Inbox
-from petpacs.plugin.receiving.intake import Intake
-from petpacs.plugin.routing.router import Router
 from petpacs.plugin.selection import select as selection
-from petpacs.plugin.store.database import Database
-from petpacs.plugin.store.objects import ObjectStore
-from tests.support.peers import DESTINATIONS, small_study
-from tests.support.service import quick_settings
-
-QUIET_SECONDS = 20
-
-
-class Site:
-    def __init__(self, folder):
-        self.folder = folder
-        self.now = time.time()
-
-    def start(self, **tables):
-        intake = {"quiet_seconds": QUIET_SECONDS, "incomplete_factor": 4}
-        settings = quick_settings(self.folder, intake=intake, **tables)
-        self.database = Database(self.folder / "db")
-        self.objects = ObjectStore(self.folder / "objects")
-        self.inbox = Inbox(self.database, self.objects, settings.intake)
-        triage = Triage(self.database, self.objects, Records(settings.clinical), settings.clinical)
-        self.intake = Intake(
-            self.database, triage, Router(self.database, self.objects, settings), settings
-        )
-        self.leases = Leases(self.database, settings.jobs, DESTINATIONS)
-
-    def receive(self, images):
-        for image in images:
-            self.now += 0.001
-            file = BytesIO()
-            image.save_as(file, enforce_file_format=True)
-            self.inbox.accept(file.getvalue(), "SCANNER", "PETPACS")
-
-    def jobs_after(self, seconds=QUIET_SECONDS):
-        """Oldest first."""
-        self.now += seconds
-        self.pause_seconds = self.intake.step()
-        post_notices(self.database, self.objects, DESTINATIONS, OutputSettings())
-        return Reports(self.database, self.objects).latest()[::-1]
-
-    def examination(self, job):
-        return self.leases.claim(job.id, "test").job.examination
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    site = Site(tmp_path)
-    monkeypatch.setattr("time.time", lambda: site.now)
-    site.start()
-    return site
+from tests.support.peers import small_study
 
 
 def states(jobs):
@@ -190,7 +131,7 @@ def test_our_own_notice_coming_back_does_not_run_a_failed_job_again(site):
     site.leases.fail(job.id, lease.attempt, Failure(reason="No model.", retry=False))
     (job,) = site.jobs_after()
 
-    site.receive([dcmread(Reports(site.database, site.objects).file(job.id, *job.files))])
+    site.receive([dcmread(site.reports.file(job.id, *job.files))])
 
     assert states(site.jobs_after(81)) == ["failed"]
 

@@ -2,7 +2,8 @@ import errno
 import os
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,11 @@ from pynetdicom import build_context
 from pynetdicom.sop_class import Verification
 
 from petpacs.plugin.gateway import running_gateway
-from tests.support.peers import associate, send, small_study
+from petpacs.plugin.receiving.inbox import Inbox
+from tests.support.peers import as_file, associate, send, small_study
 from tests.support.programs import program
-from tests.support.service import quick_settings
+from tests.support.service import TINY_SLICES, quick_settings, tiny_study
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 PET = uid.PositronEmissionTomographyImageStorage
 
@@ -48,14 +51,29 @@ def test_file_and_folder_are_synced_before_the_acknowledgement(gateway, settings
     assert dcmread(file).PixelData == image.PixelData
 
 
-def test_many_senders_at_once_are_all_served(gateway, settings):
-    studies = [small_study(number)[0][:2] for number in range(20)]
+def test_twenty_senders_at_once_are_all_served(gateway, settings, tmp_path, monkeypatch):
+    all_are_sending, offer = threading.Barrier(20), Inbox.offer
 
-    with ThreadPoolExecutor(20) as pool:
-        statuses = list(pool.map(lambda images: send(gateway.dicom_port, images), studies))
+    def offer_in_step(*arguments):
+        all_are_sending.wait(PATIENCE_SECONDS)
+        return offer(*arguments)
 
-    assert statuses == [[0x0000, 0x0000]] * 20
-    assert len(stored_files(settings)) == 40
+    monkeypatch.setattr(Inbox, "offer", offer_in_step)
+    command = [program("storescu"), "+sd", "127.0.0.1", str(gateway.dicom_port)]
+    for number in range(20):
+        (tmp_path / str(number)).mkdir()
+        for index, image in enumerate(tiny_study(number)):
+            (tmp_path / str(number) / str(index)).write_bytes(as_file(image))
+
+    with ExitStack() as stack:
+        senders = [
+            stack.enter_context(subprocess.Popen([*command, tmp_path / str(number)]))
+            for number in range(20)
+        ]
+
+    assert [sender.returncode for sender in senders] == [0] * 20
+    assert len(stored_files(settings)) == 20 * TINY_SLICES
+    wait_for(lambda: len(gateway.reports.latest()) == 20)
 
 
 @pytest.mark.parametrize(
@@ -120,5 +138,15 @@ def test_only_allowed_callers_get_in(tmp_path):
             association = associate(gateway.dicom_port, [build_context(Verification)], title)
             accepted.append(association.is_established)
             association.release()
+        refused = [one.actor for one in gateway.reports.audit() if one.action == "turned away"]
 
     assert accepted == [True, True, False, False]
+    assert refused == ["ELSEWHERE at 127.0.0.1", "STRANGER at 127.0.0.1"]
+
+
+def test_an_address_that_no_caller_has_is_hung_up_on_unheard(tmp_path):
+    settings = quick_settings(tmp_path, dicom={"allowed_callers": ["SCANNER@192.0.2.10"]})
+    with running_gateway(settings) as gateway:
+        with socket.create_connection(("127.0.0.1", gateway.dicom_port)) as stranger:
+            assert stranger.recv(1) == b""
+        assert "address is not in" in gateway.reports.audit()[-1].detail

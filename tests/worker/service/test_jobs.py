@@ -28,7 +28,9 @@ def pacs():
 def gateway(tmp_path_factory, script, pacs):
     """All tests share it, so each also shows that the one before did no lasting harm."""
     folder = tmp_path_factory.mktemp("service") / "odd name; 100% +?#é"
-    settings = quick_settings(folder, pacs, jobs={"max_attempts": 2, "lease_seconds": 15})
+    settings = quick_settings(
+        folder, pacs, jobs={"max_attempts": 2, "lease_seconds": 15}, worker={"device": "cuda:1"}
+    )
     with running_service(settings, script) as gateway:
         yield gateway
 
@@ -116,6 +118,25 @@ def test_a_job_survives_a_killed_process(gateway, script, pacs, number, victim):
     assert (job.state, job.attempts) == ("done", 2)
     assert len(stored_in(pacs, job.study_uid)) == len(RESULT_CLASSES)
     assert run.child_pid not in living_processes()
+
+
+def test_a_study_that_kills_its_process_is_set_aside(gateway, pacs):
+    job = outcome(gateway, order_job(gateway, 10, "die"))
+
+    assert job.state == "failed"
+    assert job.refusal.reason.endswith("exit code -9. That was attempt 2 of 2.")
+    assert len(stored_in(pacs, job.study_uid)) == 1
+
+
+def test_a_study_too_large_for_the_gpu_runs_on_the_cpu_and_the_next_on_the_gpu(gateway, script):
+    large = outcome(gateway, order_job(gateway, 11, "fill the GPU"))
+    following = outcome(gateway, order_job(gateway, 12, "succeed"))
+
+    assert (large.state, large.attempts) == ("done", 1)
+    assert set(large.files) == {*RESULT_CLASSES, "result.json"}
+    assert any("GPU ran out of memory" in event.detail for event in large.events)
+    devices = [run.device for job in (large, following) for run in runs_of(script, job)]
+    assert devices == ["cuda:1", "cpu", "cuda:1"]
 
 
 def test_a_superseded_job_stops_running(gateway, script):

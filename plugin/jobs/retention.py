@@ -1,0 +1,155 @@
+"""Deleting the images and result files that have served their purpose. Findings stay.
+
+A patient's files go together or not at all. Series are selected across a patient's studies, so
+a PET that outlived its CT would be analysed again without it.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy.orm import Session
+
+from petpacs.config.locks import locked
+from petpacs.config.settings import RetentionSettings
+from petpacs.plugin.jobs.dismissal import dismiss
+from petpacs.plugin.store import audit
+from petpacs.plugin.store.database import Database
+from petpacs.plugin.store.objects import ObjectStore
+from petpacs.plugin.store.references import KEPT_RESULTS, PREFIXES, keys_in_use, unused
+from petpacs.plugin.store.tables import (
+    DeliveryRow,
+    DeliveryState,
+    ImageRow,
+    JobRow,
+    JobState,
+    ResultRow,
+    StudyRow,
+)
+
+RETENTION = "retention"
+LOOK_SECONDS = 300
+_DAY_SECONDS = 86_400
+_FILES_PER_LOCK = 200
+_ENDED = (JobState.DONE, JobState.REFUSED, JobState.FAILED)
+
+
+class Retention:
+    def __init__(
+        self, database: Database, objects: ObjectStore, settings: RetentionSettings
+    ) -> None:
+        self._database = database
+        self._objects = objects
+        self._settings = settings
+
+    def step(self) -> float:
+        # A backup holds the lock until it has copied all that its database refers to.
+        with suppress(BlockingIOError), locked(self._objects.folder):
+            if self._settings.keep_days != "forever":
+                cutoff = _days_ago(self._settings.keep_days)
+                with self._database.read() as session:
+                    patient_keys = session.scalars(_quiet_since(cutoff)).all()
+                for patient_key in patient_keys:
+                    self._discard(self._expire(patient_key, cutoff))
+            self._discard_strays()
+        return LOOK_SECONDS
+
+    def _expire(self, patient_key: str, cutoff: float) -> list[str]:
+        """Gives the keys of the files that may now go."""
+        of_patient = StudyRow.patient_key == patient_key
+        with self._database.write() as session:
+            if session.scalar(_quiet_since(cutoff).where(of_patient)) is None:
+                return []
+            studies = session.scalars(select(StudyRow).where(of_patient)).all()
+            uids = [study.uid for study in studies]
+            jobs = session.scalars(select(JobRow).where(JobRow.study_uid.in_(uids))).all()
+            if not (self._may_go(session, jobs, cutoff) if jobs else self._is_abandoned(studies)):
+                return []
+            return _forget_files(session, uids, [job for job in jobs if not job.expired])
+
+    def _may_go(self, session: Session, jobs: Sequence[JobRow], cutoff: float) -> bool:
+        waiting = [job for job in jobs if not _is_settled(session, job)]
+        if (days := self._settings.dismiss_after_days) is not None:
+            for job in waiting:
+                if job.changed_at <= _days_ago(days) and _has_ended(session, job):
+                    dismiss(session, job.id, RETENTION, f"after {days:g} days")
+        return not waiting and all(job.changed_at <= cutoff for job in jobs)
+
+    def _is_abandoned(self, studies: Sequence[StudyRow]) -> bool:
+        """For a patient without PET, whom nobody can dismiss because there is no job."""
+        days = self._settings.dismiss_after_days
+        return days is not None and all(one.last_received_at <= _days_ago(days) for one in studies)
+
+    def _discard_strays(self) -> None:
+        """A kill between a file and its row leaves a stray. Each folder has its turn once a day."""
+        prefix = PREFIXES[int(time.time() / LOOK_SECONDS) % len(PREFIXES)]
+        with self._database.read() as session:
+            in_use = keys_in_use(session, prefix)
+        self._discard(list(self._objects.keys(prefix) - in_use))
+
+    def _discard(self, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), _FILES_PER_LOCK):
+            # As the writer, so that no image can come again between the check and the deletion.
+            with self._database.write() as session:
+                for key in unused(session, keys[start : start + _FILES_PER_LOCK]):
+                    self._objects.discard(key)
+
+
+def _days_ago(days: float) -> float:
+    return time.time() - days * _DAY_SECONDS
+
+
+def _quiet_since(cutoff: float) -> Select[str]:
+    return (
+        select(StudyRow.patient_key)
+        .where(StudyRow.expired_at.is_(None))
+        .group_by(StudyRow.patient_key)
+        .having(func.max(StudyRow.last_received_at) <= cutoff, ~func.max(StudyRow.receiving))
+    )
+
+
+def _delivery_states(session: Session, job: JobRow) -> set[DeliveryState]:
+    states = select(DeliveryRow.state).join(ResultRow).where(ResultRow.job_id == job.id)
+    return set(session.scalars(states))
+
+
+def _is_settled(session: Session, job: JobRow) -> bool:
+    """A job that is done but was sent nowhere holds the only copy of its results."""
+    return (
+        job.dismissed
+        or job.state is JobState.SUPERSEDED
+        or (
+            job.state is JobState.DONE
+            and _delivery_states(session, job) == {DeliveryState.CONFIRMED}
+        )
+    )
+
+
+def _has_ended(session: Session, job: JobRow) -> bool:
+    """However long an outage lasts, only a person gives up what still waits for it."""
+    return (
+        job.state in _ENDED
+        and not job.notice_due
+        and DeliveryState.PENDING not in _delivery_states(session, job)
+    )
+
+
+def _forget_files(
+    session: Session, study_uids: Collection[str], jobs: Sequence[JobRow]
+) -> list[str]:
+    keys = list(session.scalars(KEPT_RESULTS.where(JobRow.study_uid.in_(study_uids))))
+    for job in jobs:
+        job.expired, job.identity_image_key = True, None
+        audit.record(session, job.id, "expired", "its files are deleted", actor=RETENTION)
+    images = session.execute(
+        delete(ImageRow)
+        .where(ImageRow.study_uid.in_(study_uids))
+        .returning(ImageRow.key, ImageRow.size_bytes)
+    ).all()
+    session.execute(
+        update(StudyRow).where(StudyRow.uid.in_(study_uids)).values(expired_at=time.time())
+    )
+    detail = f"{len(images)} images of {sum(size for _, size in images) / 1e6:.1f} MB"
+    audit.record(session, None, "deleted", detail, actor=RETENTION)
+    return keys + [key for key, _ in images]
