@@ -12,7 +12,7 @@ from os import SEEK_END
 from typing import BinaryIO
 
 from pydicom import Dataset
-from pydicom.dataelem import DataElement, RawDataElement, empty_value_for_VR
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STANDARD_VR
 
@@ -59,7 +59,7 @@ def split(
     end, size = file.tell(), file.seek(0, SEEK_END)
     heads = _heads(file, end, size, explicit_vr, little_endian)
     elements: dict[BaseTag, RawDataElement | DataElement] = {}
-    pixels = None
+    pixels, implicit_vr = None, not explicit_vr
     for number, vr, length, start in heads:
         if number == _PIXEL_DATA <= last_tag:
             pixels = Span(start, _length_of_pixels(heads, start, length, size))
@@ -70,16 +70,8 @@ def split(
         if (end := start + length) > size:
             raise EOFError
         file.seek(start)
-        tag, value = shared_tag(number), file.read(length) or empty_value_for_VR(vr, raw=True)
-        elements[tag] = RawDataElement(
-            tag,
-            vr,
-            length,
-            value,
-            start,
-            not explicit_vr,
-            little_endian,  # type: ignore[arg-type]
-        )
+        tag, value = shared_tag(number), file.read(length)
+        elements[tag] = RawDataElement(tag, vr, length, value, start, implicit_vr, little_endian)
     file.seek(end)
     return Dataset(elements), pixels
 

@@ -75,10 +75,6 @@ def read_dicom(source: Path | BinaryIO) -> DicomFile:
     return DicomFile(header, syntax, pixel_data, name, source)
 
 
-def read_file(source: Path | BinaryIO, *, with_pixels: bool = False) -> Dataset:
-    return read_dicom(source).header
-
-
 @contextmanager
 def _opened(source: Path | BinaryIO, name: str) -> Iterator[BinaryIO]:
     try:

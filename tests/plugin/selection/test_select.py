@@ -10,6 +10,7 @@ from petpacs.config.tracer import Tracer
 from petpacs.plugin.selection.folder import read_folder
 from petpacs.plugin.selection.header import read_header
 from petpacs.plugin.selection.select import RefusedStudy, may_be_incomplete, select
+from petpacs.plugin.selection.tracer import identify
 from petpacs.training.simulator.dicom import Maker
 from petpacs.worker.images.volume import Grid
 from tests.support.encodings.multi_frame import enhanced
@@ -292,6 +293,24 @@ def test_tracer_sources_in_order(attributes, tracer, source):
     chosen = only(images, tracer_rules=rules, default_tracer="fdg")
     assert chosen.tracer == tracer
     assert source in chosen.tracer_source
+
+
+def test_every_listed_code_and_name_is_known():
+    (header,) = headers(changed(pet_images()[:1], **UNNAMED))
+
+    def tracer_of(**details):
+        named = header.model_copy(update={"pet": header.pet.model_copy(update=details)})
+        return identify(named, SelectionSettings())[0]
+
+    for code in ("SCT 35321007", "SRT C-B1031", "SNM3 C-B1031"):
+        assert tracer_of(drug_scheme=code.split()[0], drug_code=code.split()[1]) == "fdg"
+    for code in ("NCIt C118961", "NCIt C116352", "NCIt C96234", "DCM 126758", "DCM 126759"):
+        assert tracer_of(drug_scheme=code.split()[0], drug_code=code.split()[1]) == "psma"
+    for name in ("FDG -- fluorodeoxyglucose", "Fludeoxyglucose F 18", "2-Fluor-2-desoxy-D-glucose"):
+        assert tracer_of(drug_text=name) == "fdg"
+    psma = "PSMA-11 gozetotide Illuccix Locametz DCFPyL piflufolastat Pylarify PSMA-1007 rhPSMA-7.3"
+    for name in (*psma.split(), "flotufolastat", "Posluma"):
+        assert tracer_of(drug_text=name) == "psma"
 
 
 @pytest.mark.parametrize("tracer", Tracer)

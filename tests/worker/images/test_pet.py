@@ -11,7 +11,7 @@ from pydicom import dcmread, uid
 from petpacs.config.errors import RefusedError
 from petpacs.training.simulator.dicom import Maker
 from petpacs.worker.images.pet import read_pet
-from petpacs.worker.images.volume import Volume
+from petpacs.worker.images.volume import Grid, Volume
 from tests.support.encodings.geometry import item
 from tests.support.encodings.multi_frame import concatenated, converted_by_pixelmed, enhanced
 from tests.worker.images.grids import grids
@@ -105,6 +105,17 @@ def test_an_exact_duplicate_is_dropped(tmp_path):
     assert_is_the_truth(pet)
     assert len(pet.sources) == 8
     assert not any("PixelData" in source for source in pet.sources)
+
+
+def test_a_tilted_gantry_keeps_each_voxel_in_its_place(tmp_path):
+    grid = Grid(
+        (5, 6, 7), np.array([1.0, 2, 3]), np.array([[0, 0, 3], [0, 3.76, -1.37], [5, 0, 0]])
+    )
+    stored = Volume(np.arange(210).reshape(grid.shape) % 97, grid)
+    suv = read_pet(saved(changed(restacked(pet_images()[0], stored), Units="GML"), tmp_path)).suv
+    assert suv.grid.matches(grid)
+    assert np.array_equal(suv.voxels, stored.voxels)
+    assert suv.grid.voxel_ml == pytest.approx(3 * 3.76 * 5 / 1000)
 
 
 def test_wobbling_steps_are_tolerated(tmp_path):

@@ -73,7 +73,7 @@ def test_one_hot_voxel_is_a_lesion_whose_peak_is_its_share_of_a_millilitre(spaci
     assert lesion.suv_peak == pytest.approx(1 + 20 * min(np.prod(spacing_mm) / 1000, 1), rel=0.003)
 
 
-@pytest.mark.parametrize("shape", [(7, 6, 8), (1, 6, 8), (2, 3, 1)])
+@pytest.mark.parametrize("shape", [(7, 6, 8), (1, 6, 8), (2, 3, 1), (36, 2, 2)])
 @pytest.mark.parametrize("shear", [0, 0.3])
 def test_the_peak_agrees_with_points_scattered_through_each_sphere(shape, shear):
     random = np.random.default_rng(1)

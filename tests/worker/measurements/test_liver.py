@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.findings import LiverReference
+from petpacs.worker.images.pet import read_pet
 from petpacs.worker.images.volume import Grid, Volume
 from petpacs.worker.measurements.liver import find_liver_reference, liver_warning
 from tests.worker.measurements.phantoms import ORIENTATIONS, centred_grid, ellipsoid, stored_as
-from tests.worker.measurements.real_scans import read_outline, read_suv
+from tests.worker.measurements.real_scans import read_outline
 
 PET = centred_grid((56, 50, 72), (3, 4, 4))
 COARSE = centred_grid((30, 36, 50), (6, 6, 6))
@@ -105,11 +107,14 @@ def test_the_storage_orientation_changes_nothing(code):
 
 def test_a_real_liver_has_its_known_figures(real_data):
     folder = real_data("ccth-cervix")
-    suv = read_suv(folder / "PET_images", 2.55764e-4)
+    suv = read_pet(sorted(folder.glob("PET_images/1-*.dcm"))).suv
     outline = read_outline(folder / "RTstruct.dcm", "liver", suv.grid)
+    core = suv.voxels[ndimage.distance_transform_edt(outline.voxels, suv.grid.spacing_mm) > 15]
 
     reference = find_liver_reference(suv, outline)
 
+    assert (core.mean(), core.std()) == pytest.approx((2.03, 0.20), abs=0.006)
+    assert suv.voxels.max() == pytest.approx(35.27, abs=0.005)
     assert reference.suv_mean == pytest.approx(2.03, abs=0.08)
     assert reference.suv_sd == pytest.approx(0.20, abs=0.05)
     assert reference.centre_lps_mm[0] < -40

@@ -14,7 +14,8 @@ _BLANK_SUV = 1e-6
 
 
 def is_too_hot(suv: NDArray[np.float32]) -> bool:
-    return sum(np.count_nonzero(plane > _HOT_SUV) for plane in suv) > _HOT_SHARE * suv.size
+    hot = sum(int(np.count_nonzero(plane > _HOT_SUV)) for plane in suv)
+    return hot > _HOT_SHARE * suv.size
 
 
 def check_is_suv(suv: NDArray[np.float32]) -> None:
