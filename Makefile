@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := cli config dicom_sr plugin training worker
+BENCHMARKS := receiving reading total_body scores segmentation starter
 
 .PHONY: install demo test check bench
 
@@ -26,8 +27,7 @@ check: install build/tree/petpacs
 	$(BIN)/lint-imports --no-logo
 
 bench: install
-	$(BIN)/python -m benchmarks.segmentation
-	$(BIN)/python -m benchmarks.starter
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 
 # mypy cannot follow setup.cfg's package_dir, so it reads the folders through links.
 build/tree/petpacs:
