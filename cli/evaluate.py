@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from petpacs.cli.evaluate_segmenter import segmenter
-from petpacs.cli.options import CohortArgument, DeviceOption, MipCacheOption
+from petpacs.cli.options import CohortArgument, ConfigOption, DeviceOption, MipCacheOption
 
 evaluate = Typer(help="Measure how good a model is.", no_args_is_help=True)
 evaluate.command()(segmenter)
@@ -24,14 +24,15 @@ def subtype(
         Option(metavar="FILE", help="A simulated cohort's truth.csv, for the best possible AUC."),
     ] = None,
     cache: MipCacheOption = None,
+    config: ConfigOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Test a subtype model on the patients of a cohort that it was not trained on."""
     from petpacs.cli.cohort import load_patients
     from petpacs.cli.terminal import progress_bar
-    from petpacs.config.errors import RefusedError
+    from petpacs.training.report.page import check_report_folder
     from petpacs.training.subtype import evaluation
-    from petpacs.training.subtype.report import REPORT_FILE, write_report
+    from petpacs.training.subtype.report import write_report
     from petpacs.training.subtype.run_folder import RunFolder
     from petpacs.worker.segmentation.device import Device
     from petpacs.worker.subtype.folder import read_card
@@ -39,11 +40,10 @@ def subtype(
     place = Device.named(device or "auto").place
     size_px = read_card(model).architecture.image_size_px
     folder, report_cache = RunFolder(model), RunFolder(out).cache
-    if set(out.glob("*")) - {report_cache} and not (out / REPORT_FILE).exists():
-        raise RefusedError(f"{out} is neither empty nor an earlier report.", "Give a new folder.")
+    check_report_folder(out, allowed=[report_cache])
     # An installed model's folder is no place for patients' images.
     cache = cache or (folder.cache if folder.read() else report_cache)
-    patients = load_patients(cohort, size_px, cache)
+    patients = load_patients(cohort, size_px, cache, config)
     with progress_bar() as progress:
         outcome = evaluation.evaluate(folder, patients, place, truth, progress)
         echo(f"Wrote {write_report(outcome, out, progress)}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from petpacs.cli.options import CohortArgument, DeviceOption, MipCacheOption
+from petpacs.cli.options import CohortArgument, ConfigOption, DeviceOption, MipCacheOption
 
 if TYPE_CHECKING:
     from petpacs.worker.subtype.folder import ModelCard
@@ -58,6 +58,9 @@ def subtype(
     ] = None,
     pretrained: Annotated[bool, Option(help="Whether the backbone starts trained.")] = True,
     frozen_stages: Annotated[int, Option(help="The backbone's first, left as they are.")] = 0,
+    focus: Annotated[
+        bool, Option(help="Weigh each place's features by its uptake, or else all alike.")
+    ] = True,
     lesion_guidance: Annotated[
         bool, Option("--lesion-guidance", help="Also learn from the cohort's lesion masks.")
     ] = False,
@@ -77,10 +80,14 @@ def subtype(
     ablations: Annotated[
         bool, Option("--ablations", help="Also train the variants that evaluate compares.")
     ] = False,
+    shuffles: Annotated[
+        int, Option(min=0, max=1000, help="How many of those learn from shuffled labels.")
+    ] = 5,
     compare_backbone: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also train with this one. Repeatable.")
     ] = None,
     cache: MipCacheOption = None,
+    config: ConfigOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Train the lymphoma subtype classifier on a cohort of your own."""
@@ -108,6 +115,7 @@ def subtype(
                     backbone=backbone,
                     backbone_options=_backbone_options(backbone_option or []),
                     image_size_px=image_size,
+                    focus=focus,
                 ),
                 pretrained=weights or pretrained,
                 frozen_stages=frozen_stages,
@@ -133,11 +141,12 @@ def subtype(
     others = with_backbones(recipe, compare_backbone or [])
     for other in others.values():
         initial_network(other)  # A mistyped name must not wait for hours of training to show.
-    patients = load_patients(cohort, recipe.architecture.image_size_px, cache or folder.cache)
+    size_px = recipe.architecture.image_size_px
+    patients = load_patients(cohort, size_px, cache or folder.cache, config)
     with progress_bar() as progress:
         trainer = Trainer(patients, place, progress, console().print)
         run = trainer.train(folder, recipe)
-        for label, variant in ablations_of(recipe).items() if ablations else ():
+        for label, variant in ablations_of(recipe, shuffles).items() if ablations else ():
             trainer.train(folder.ablation(label), variant, tuned=run)
         for label, variant in others.items():
             trainer.train(folder.ablation(label), variant)

@@ -18,9 +18,7 @@ class StepResult(Record):
 
     @property
     def leaning(self) -> Subtype:
-        """The answer, or else the one that the probability is nearer to."""
-        middle = (self.indeterminate.low + self.indeterminate.high) / 2
-        return self.step.positive if self.probability >= middle else self.step.negative
+        return self.indeterminate.leaning(self.step, self.probability)
 
 
 class SubtypeAssessed(Record):

@@ -49,6 +49,10 @@ class Band(Record):
             return step.negative
         return step.positive if probability > self.high else None
 
+    def leaning(self, step: Step, probability: float) -> Subtype:
+        """The answer, or else the one that the probability is nearer to."""
+        return step.positive if probability >= (self.low + self.high) / 2 else step.negative
+
 
 class Estimate(Record):
     """A figure and its 95% interval."""

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from petpacs.config.clinical.quantities import QUANTITIES
+from petpacs.config.clinical.values import Variable
 from petpacs.config.progress import Progress
 from petpacs.config.simulator import SIMULATOR_MODEL_NAME
 from petpacs.dicom_sr.subtype.steps import Step
@@ -35,7 +37,7 @@ def write_cohort(
                 "subtype": patient.diagnosis,
                 "manufacturer": HABITS[patient.hospital.maker].manufacturer,
                 **_write_images(patient, out, patient_id, dicom),
-                **{variable.value: value for variable, value in patient.values.items()},
+                **{_header(variable): value for variable, value in patient.values.items()},
             }
         )
         scores = {step.value: oracle_logit(patient.traits, step) for step in Step}
@@ -43,6 +45,10 @@ def write_cohort(
         truths.append({"patient_id": patient_id, **scores, **traits})
     for name, table in ((COHORT_FILE, rows), (TRUTH_FILE, truths)):
         pd.DataFrame(table).to_csv(out / name, index=False, float_format="%g")
+
+
+def _header(variable: Variable) -> str:
+    return f"{variable} ({QUANTITIES[variable].unit})" if variable in QUANTITIES else variable.value
 
 
 def _write_images(patient: LymphomaPatient, out: Path, name: str, dicom: bool) -> dict[str, str]:

@@ -9,23 +9,34 @@ _CHANGES = {
     "images-only": {"clinical": False},
     "anterior-only": {"clinical": False, "lateral_view": False},
 }
-_UNGUIDED, _SHUFFLED = "no-guidance", "shuffled-labels"
+_UNGUIDED, _UNFOCUSED = "no-guidance", "no-focus"
+SHUFFLED = "shuffled-labels"
+"""How the names of those models' folders start."""
+# With nothing to learn, waiting longer for a better epoch would only waste time.
+_SHUFFLED_PATIENCE = 1
 TITLES = {
     "no-scn": "Without SCN",
     "images-only": "Both MIPs, no clinical values",
     "anterior-only": "Anterior MIP only",
     _UNGUIDED: "Without lesion guidance",
-    _SHUFFLED: "Trained on shuffled labels",
+    _UNFOCUSED: "Without focus or guidance",
 }
+OTHER_ATTENTION = (_UNGUIDED, _UNFOCUSED)
+"""Those that change where a model looks."""
 
 
-def ablations_of(recipe: Recipe) -> dict[str, Recipe]:
+def ablations_of(recipe: Recipe, shuffle_count: int) -> dict[str, Recipe]:
     """By the name of each one's folder."""
     recipes = {name: _changed(recipe, name, change) for name, change in _CHANGES.items()}
-    shuffled = recipe.model_copy(update={"name": _SHUFFLED, "shuffle_labels": True})
+    unguided = recipe.model_copy(update={"name": _UNGUIDED, "lesion_guidance": False})
     if recipe.lesion_guidance:
-        recipes[_UNGUIDED] = recipe.model_copy(update={"name": _UNGUIDED, "lesion_guidance": False})
-    return {_SHUFFLED: shuffled} | recipes
+        recipes[_UNGUIDED] = unguided
+    if recipe.architecture.focus:
+        recipes[_UNFOCUSED] = _changed(unguided, _UNFOCUSED, {"focus": False})
+    shuffled = {"name": SHUFFLED, "shuffle_labels": True, "patience": _SHUFFLED_PATIENCE}
+    for seed in range(1, shuffle_count + 1):
+        recipes[f"{SHUFFLED}-{seed}"] = recipe.model_copy(update=shuffled | {"shuffle_seed": seed})
+    return recipes
 
 
 def with_backbones(recipe: Recipe, backbones: Sequence[str]) -> dict[str, Recipe]:

@@ -8,8 +8,8 @@ from scipy import stats
 
 from petpacs.config.clinical.quantities import LABELS, QUANTITIES
 from petpacs.config.clinical.values import YES_OR_NO, Variable
+from petpacs.training.report.table import Row, Table
 from petpacs.training.subtype.cohort import Patient
-from petpacs.training.subtype.table import Row, Table
 from petpacs.worker.subtype.makers import maker_of
 
 

@@ -14,7 +14,7 @@ from petpacs.config.clinical.table import read_table
 from petpacs.config.errors import RefusedError
 from petpacs.config.progress import Progress, silent
 from petpacs.dicom_sr.subtype.steps import Step
-from petpacs.training.subtype.ablations import TITLES
+from petpacs.training.subtype.ablations import OTHER_ATTENTION, SHUFFLED, TITLES
 from petpacs.training.subtype.cohort import Patient
 from petpacs.training.subtype.diagnosis import SIDES_OF
 from petpacs.training.subtype.examples import Examples, on_either_side
@@ -55,6 +55,10 @@ class Evaluation:
     tests: Sequence[TestSet]
     answers: dict[str, Answers]
     """By the model's title."""
+    shuffled: Sequence[Answers]
+    """Those of the models that were trained on shuffled labels."""
+    explained: Mapping[str, SubtypeModel]
+    """The models whose Grad-CAM is judged, by title."""
 
     @property
     def simulated(self) -> bool:
@@ -95,7 +99,13 @@ def evaluate(
     for title, each in _rivals(model, folder, groups[Part.TRAINING], tested, place):
         answers[title] = each
         progress("Scoring the test patients", len(answers), len(folder.ablations()) + 4)
-    return Evaluation(model, run, groups, tests, answers | oracle)
+    shuffled = [answers.pop(title) for title in list(answers) if title.startswith(SHUFFLED)]
+    explained = {FULL: model} | {
+        TITLES[each.path.name]: _model(each, place)
+        for each in reversed(folder.ablations())
+        if each.path.name in OTHER_ATTENTION
+    }
+    return Evaluation(model, run, groups, tests, answers | oracle, shuffled, explained)
 
 
 def examples_for(model: SubtypeModel, patients: Sequence[Patient], step: Step) -> Examples:
@@ -122,7 +132,8 @@ def _rivals(
         *(name for name in TITLES if name in ablations),
         *sorted(ablations.keys() - TITLES),
     ]:
-        yield TITLES.get(name, f"Backbone {name}"), _answers(_model(ablations[name], place), tested)
+        title = name if name.startswith(SHUFFLED) else TITLES.get(name, f"Backbone {name}")
+        yield title, _answers(_model(ablations[name], place), tested)
     if baseline := _clinical_baseline(model, trained, tested):
         yield "Clinical values only, logistic regression", baseline
     yield "Full model, maker withheld", _answers(model, tested, with_makers=False)

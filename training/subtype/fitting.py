@@ -158,8 +158,9 @@ class _Learner:
         """The two sides weigh the same, however rare one is."""
         with self._device.autocast():
             maps = self.network.feature_maps(batch.mips)
-            logits = self.network.classify(maps, batch.makers, batch.clinical).float()
-            guidance = self._guide(maps, batch.lesions) if self._guide else 0
+            focused = self.network.focused(maps, batch.mips)
+            logits = self.network.classify(focused, batch.makers, batch.clinical).float()
+            guidance = self._guide(self.network, maps, batch) if self._guide else 0
         share = float(self._examples.labels.mean())
         weights = torch.where(batch.labels, 0.5 / share, 0.5 / (1 - share))
         return binary_cross_entropy_with_logits(logits, batch.labels.float(), weights) + guidance

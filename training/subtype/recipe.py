@@ -20,7 +20,7 @@ class GridPoint(NamedTuple):
 class Recipe(Record):
     name: Label = "lymphoma-subtype"
     version: Label = "1"
-    architecture: Architecture = Architecture()
+    architecture: Architecture = Architecture(focus=True)
     pretrained: bool | Path = True
     """From the model hub, not at all, or from this safetensors file."""
     frozen_stages: NonNegativeInt = 0
@@ -36,6 +36,7 @@ class Recipe(Record):
     half: bool = False
     """The weights are stored in 16 bits."""
     shuffle_labels: bool = False
+    shuffle_seed: NonNegativeInt = 0
 
     @property
     def grid(self) -> list[GridPoint]:

@@ -1,29 +1,24 @@
 """An evaluation as one HTML page that needs no other file, with its numbers as CSV."""
 
-import base64
-from io import BytesIO
+from functools import partial
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from matplotlib.figure import Figure
-
 from petpacs.config.progress import Progress, silent
-from petpacs.dicom_sr import wording
 from petpacs.dicom_sr.subtype.steps import Step
+from petpacs.training.report.page import picture, write_page
+from petpacs.training.report.table import Table
 from petpacs.training.subtype import figures, results
 from petpacs.training.subtype.calibration import WRONG_SHARE
 from petpacs.training.subtype.cohort_table import cohort_table
 from petpacs.training.subtype.diagnosis import Diagnosis, step_name
 from petpacs.training.subtype.evaluation import Evaluation
 from petpacs.training.subtype.statistics import RESAMPLES
-from petpacs.training.subtype.table import Table
-
-REPORT_FILE = "report.html"
 
 _TABLES = {
     "metrics": results.metrics,
     "between_cohorts": results.between_cohorts,
     "ablations": results.ablations,
+    "shuffled_labels": results.shuffled_labels,
     "roc_points": results.roc_points,
     "confusion": results.confusion,
     "both_steps": results.both_steps,
@@ -48,29 +43,19 @@ def write_report(evaluation: Evaluation, folder: Path, progress: Progress = sile
         progress("Computing statistics", done, len(_TABLES))
         tables[name] = Table(list(rows(evaluation)))
 
-    def picture(figure: Figure) -> str:
-        if evaluation.simulated:
-            figure.suptitle("Simulated patients", x=0.005, ha="left", color="#a33c00", fontsize=9)
-        figure.savefig(png := BytesIO(), format="png", dpi=130)
-        return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-
+    shown = partial(picture, simulated=evaluation.simulated)
     steps = [step for step in Step if any(test.step is step for test in evaluation.tests)]
-    loader = FileSystemLoader(Path(__file__).parent)
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template(REPORT_FILE).render(
+    return write_page(
+        Path(__file__).with_name("report.html"),
+        folder,
+        tables,
+        simulated=evaluation.simulated,
         evaluation=evaluation,
         card=evaluation.model.card,
-        tables=tables,
-        roc=picture(figures.roc_curves(evaluation)),
-        confusion=picture(figures.confusion_matrices(evaluation)),
-        calibration=picture(figures.calibration_curves(evaluation)),
-        galleries={step_name(step): picture(figures.gallery(evaluation, step)) for step in steps},
+        roc=shown(figures.roc_curves(evaluation)),
+        confusion=shown(figures.confusion_matrices(evaluation)),
+        calibration=shown(figures.calibration_curves(evaluation)),
+        galleries={step_name(step): shown(figures.gallery(evaluation, step)) for step in steps},
         resamples=RESAMPLES,
         wrong_share=WRONG_SHARE,
-        intended_use=wording.INTENDED_USE,
     )
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, table in tables.items():
-        table.write_csv(folder / f"{name}.csv", simulated=evaluation.simulated)
-    (folder / REPORT_FILE).write_text(page, "utf-8")
-    return folder / REPORT_FILE

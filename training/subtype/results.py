@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy import stats
 from sklearn.metrics import brier_score_loss, roc_curve
 
 from petpacs.dicom_sr.subtype.steps import Estimate, Step, Subtype
+from petpacs.training.report.table import Row
 from petpacs.training.subtype.attention import lesion_weights
 from petpacs.training.subtype.cohort import Patient
 from petpacs.training.subtype.cohort_table import maker_title
@@ -18,7 +20,6 @@ from petpacs.training.subtype.examples import on_either_side
 from petpacs.training.subtype.fitting import best_epoch
 from petpacs.training.subtype.split import TESTS
 from petpacs.training.subtype.statistics import Floats, Scores, delong, paired_bootstrap, proportion
-from petpacs.training.subtype.table import Row
 
 _CALIBRATION_BINS = 6
 
@@ -65,6 +66,26 @@ def ablations(evaluation: Evaluation) -> Iterator[Row]:
                     "DeLong p": delong(scores, full, paired=True).p,
                 }
             yield {**row, "MCC": scores.matthews()}
+
+
+def shuffled_labels(evaluation: Evaluation) -> Iterator[Row]:
+    if not evaluation.shuffled:
+        return
+    aucs = np.array(
+        [
+            [test.scores(each).auc().value for each in evaluation.shuffled]
+            for test in evaluation.tests
+        ]
+    )
+    names = [*map(_named, evaluation.tests), {"Step": "Mean", "Cohort": "all above"}]
+    for name, values in zip(names, [*aucs, aucs.mean(axis=0)], strict=True):
+        yield {
+            **name,
+            "Shuffles": len(values),
+            "Mean AUC": _mean(values) if np.ptp(values) else float(values[0]),
+            "Lowest": float(values.min()),
+            "Highest": float(values.max()),
+        }
 
 
 def roc_points(evaluation: Evaluation) -> Iterator[Row]:
@@ -143,21 +164,21 @@ def both_steps(evaluation: Evaluation) -> Iterator[Row]:
 
 def attention_on_lesions(evaluation: Evaluation) -> Iterator[Row]:
     tested = [patient for part in TESTS for patient in evaluation.groups[part]]
-    for step in Step:
-        weights = lesion_weights(evaluation.model, on_either_side(tested, step), step)
+    for step, (title, model) in product(Step, evaluation.explained.items()):
+        weights = lesion_weights(model, on_either_side(tested, step), step)
         for side, positive in zip(SIDE_NAMES[step], (True, False), strict=True):
-            pairs = [
-                (each.own, each.borrowed) for each in weights if each.called_positive == positive
-            ]
-            if len(set(pairs)) > 1:
-                own, borrowed = np.transpose(pairs)
+            ratios = [(w.own, w.borrowed, w.healthy) for w in weights if w.positive == positive]
+            if len(ratios) > 1 and any(own != borrowed for own, borrowed, _ in ratios):
+                own, borrowed, healthy = np.transpose(ratios)
                 yield {
                     "Step": step_name(step),
-                    "Call": side,
-                    "Patients": len(pairs),
-                    "Own map": _mean(own),
+                    "Model": title,
+                    "Map for": side,
+                    "Patients": len(ratios),
+                    "On lesions": _mean(own),
                     "Another patient's map": _mean(borrowed),
                     "Wilcoxon p": float(stats.wilcoxon(own, borrowed).pvalue),
+                    "On other uptake": _mean(healthy),
                 }
 
 

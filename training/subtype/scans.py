@@ -14,6 +14,7 @@ from pydicom import Dataset
 
 from petpacs.config.clinical.age import age_years
 from petpacs.config.errors import RefusedError
+from petpacs.config.selection import SelectionSettings
 from petpacs.config.selection.attributes import text
 from petpacs.config.simulator import SIMULATOR_MODEL_NAME
 from petpacs.worker.images.nifti import read_description, read_nifti
@@ -24,7 +25,7 @@ from petpacs.worker.pictures.projection import Mip
 from petpacs.worker.subtype.eligibility import check_coverage
 from petpacs.worker.subtype.mips import VIEWS, onto_square, subtype_mips
 
-ChoosePet = Callable[[Path], Sequence[Path]]
+ChoosePet = Callable[[Path, SelectionSettings], Sequence[Path]]
 """From a DICOM folder to the files of its FDG PET series."""
 
 _BODY_SUV = 0.3
@@ -54,6 +55,7 @@ class ScanReader:
     size_px: int
     cache: Path
     choose_pet: ChoosePet
+    selection: SelectionSettings
 
     def read(self, images: Path, lesions: Path | None) -> Scan:
         path = self.cache / f"{self._key(images, lesions)}.npz"
@@ -67,16 +69,17 @@ class ScanReader:
         return scan
 
     def _key(self, images: Path, lesions: Path | None) -> str:
-        """Changes with any file that is added, removed or written to."""
+        """Changes with any file that is added, removed or written to, and with the selection."""
         paths = [images, *sorted(images.rglob("*")), *([lesions] if lesions else [])]
         stats = ((path.absolute(), path.stat()) for path in paths if path.exists())
         files = [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
-        key = (version("petpacs"), self.size_px, str(lesions), files)
+        selection = self.selection.model_dump_json() if images.is_dir() else None
+        key = (version("petpacs"), self.size_px, selection, str(lesions), files)
         return hashlib.sha256(ascii(key).encode()).hexdigest()
 
     def _project(self, images: Path, lesions: Path | None) -> Scan:
         if images.is_dir():
-            pet = read_pet(self.choose_pet(images))
+            pet = read_pet(self.choose_pet(images, self.selection))
             suv, header, height_cm = pet.suv, pet.sources[0], pet.series.height_cm
             origin = text(header, "ManufacturerModelName")
         else:

@@ -61,7 +61,7 @@ class Trainer:
                 for part, group in groups.items()
             }
             if recipe.shuffle_labels:
-                rng = np.random.default_rng(recipe.seed)
+                rng = np.random.default_rng([recipe.seed, recipe.shuffle_seed, len(networks)])
                 for part in (Part.TRAINING, Part.VALIDATION):
                     examples[part] = examples[part].with_shuffled_labels(rng)
             grid = [tuned.chosen(step).point] if tuned else recipe.grid

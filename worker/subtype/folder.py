@@ -9,8 +9,8 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, field_validator
-from safetensors import SafetensorError
+from pydantic import Field, ValidationError, field_validator
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from scipy.special import expit
 from torch import nn
@@ -82,9 +82,8 @@ def write_model(folder: Path, card: ModelCard, networks: Mapping[Step, SubtypeNe
     tensors = nn.ModuleDict({step.value: networks[step] for step in Step}).state_dict()
     folder.mkdir(parents=True, exist_ok=True)
     weights = folder / WEIGHTS_FILE
-    save_file(
-        {name: tensor.cpu().clone().contiguous() for name, tensor in tensors.items()}, weights
-    )
+    stored = {name: tensor.cpu().clone().contiguous() for name, tensor in tensors.items()}
+    save_file(stored, weights, metadata={CARD_FILE: card.model_dump_json()})
     (folder / CHECKSUM_FILE).write_text(f"{_sha256(weights)}  {WEIGHTS_FILE}\n")
     card.save(folder / CARD_FILE)
     # safetensors makes its file private, but the worker's user must be able to install it.
@@ -96,7 +95,7 @@ def read_card(folder: Path) -> ModelCard:
 
 
 def check_weights(folder: Path) -> str:
-    """Their SHA-256, if it is the one that they were written with."""
+    """Their SHA-256, if they and the card are as they were written."""
     try:
         sha256 = _sha256(folder / WEIGHTS_FILE)
         recorded = (folder / CHECKSUM_FILE).read_bytes()
@@ -104,7 +103,26 @@ def check_weights(folder: Path) -> str:
         raise ModelError(f"{error.filename} cannot be read: {error.strerror}.") from error
     if not recorded.startswith(sha256.encode()):
         raise ModelError(f"{folder / WEIGHTS_FILE} is damaged: it does not match {CHECKSUM_FILE}.")
+    _check_card(folder)
     return sha256
+
+
+def _check_card(folder: Path) -> None:
+    """Against the copy in the weights, so that no edit can pass a simulated model off as real."""
+    weights, card = folder / WEIGHTS_FILE, read_card(folder)
+    try:
+        with safe_open(weights, "pt") as file:
+            copy = (file.metadata() or {}).get(CARD_FILE)
+        # The first release stored no copy.
+        original = ModelCard.model_validate_json(copy) if copy else card
+    except (SafetensorError, ValidationError) as error:
+        raise ModelError(f"{weights} is not the safetensors file of a subtype model.") from error
+    fixed = (key for key in ModelCard.model_fields if key not in ("name", "version"))
+    if changed := [key for key in fixed if getattr(card, key) != getattr(original, key)]:
+        raise ModelError(
+            f"{folder / CARD_FILE} was changed after training, in {', '.join(changed)}. "
+            "Only its name and version may be."
+        )
 
 
 def read_model(folder: Path) -> SubtypeModel:
@@ -112,17 +130,15 @@ def read_model(folder: Path) -> SubtypeModel:
     card = read_card(folder)
     sha256 = check_weights(folder)
     weights = folder / WEIGHTS_FILE
-    try:
-        tensors = load_file(weights)
-    except SafetensorError as error:
-        raise ModelError(f"{weights} is not a safetensors file: {error}.") from error
+    tensors = load_file(weights)
     try:
         networks = {step: SubtypeNetwork(card.architecture).eval() for step in Step}
         nn.ModuleDict({step.value: networks[step] for step in Step}).load_state_dict(tensors)
     except (AssertionError, RuntimeError, TypeError, ValueError) as error:
         raise ModelError(f"{weights} does not fit the architecture in {CARD_FILE}.") from error
-    fingerprint = hashlib.sha256((sha256 + card.model_dump_json()).encode()).hexdigest()
-    return SubtypeModel(card, networks, fingerprint)
+    # Without the defaults of fields that came later, so that an upgrade keeps the fingerprint.
+    stated = card.model_dump_json(exclude_unset=True)
+    return SubtypeModel(card, networks, hashlib.sha256((sha256 + stated).encode()).hexdigest())
 
 
 def _sha256(path: Path) -> str:

@@ -32,9 +32,10 @@ class GradCam:
 def grad_cam(network: SubtypeNetwork, mips: Tensor, makers: Tensor, clinical: Tensor) -> GradCam:
     """Takes a network in `eval` mode and its inputs. It costs little more than the logits alone."""
     with torch.no_grad():
-        maps = network.feature_maps(mips).float()
+        cells = network.feature_maps(mips).float()
+        maps = network.focused(cells, mips)
     with torch.enable_grad():
         logits = network.classify(maps.requires_grad_(), makers, clinical)
         (gradients,) = torch.autograd.grad(logits.sum(), maps)
     evidence = (gradients.mean(dim=(-2, -1), keepdim=True) * maps.detach()).sum(dim=2)
-    return GradCam(logits.detach(), evidence, network.covered_px(maps.shape[-1]), mips.shape[-1])
+    return GradCam(logits.detach(), evidence, network.covered_px(cells.shape[-1]), mips.shape[-1])

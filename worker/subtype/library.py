@@ -8,7 +8,7 @@ import torch
 
 from petpacs.config.analysis import DEMO_SUBTYPE_MODEL
 from petpacs.config.errors import ModelError
-from petpacs.config.models_folder import models_folder
+from petpacs.config.models_folder import models_folder, read_choices
 from petpacs.worker.subtype.classifier import Classifier
 from petpacs.worker.subtype.folder import CARD_FILE, MODEL_FILES, ModelCard, read_card, read_model
 
@@ -50,6 +50,7 @@ def choose(wanted: str | None) -> Path:
 
     A damaged card raises, because passing over it would change the model unnoticed.
     """
+    wanted = wanted or read_choices().subtype
     if wanted == DEMO_SUBTYPE_MODEL:
         return DEMO_FOLDER
     folders = installed()

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from petpacs.config.errors import ModelError
 from petpacs.config.record import Record
 from petpacs.worker.subtype.clinical import ENCODED_SHAPE
+from petpacs.worker.subtype.focus import Focus
 from petpacs.worker.subtype.makers import maker_of
 from petpacs.worker.subtype.mips import SIZE_PX
 
@@ -35,6 +36,8 @@ class Architecture(Record):
     """If false, every scan is normalised as an unseen maker's: plain layer normalisation."""
     clinical: bool = True
     lateral_view: bool = True
+    focus: bool = False
+    """If false, the features of all places weigh the same."""
 
     @property
     def view_count(self) -> int:
@@ -81,13 +84,14 @@ class SubtypeNetwork(nn.Module):
         self.register_buffer("sd", torch.tensor(colours["std"]).reshape(-1, 1, 1))
 
         width = self.backbone.num_features
+        self.focus = Focus(width) if architecture.focus else None
         self.scn = ScannerConditionedNorm(width, len(architecture.makers) * architecture.scn)
         self.clinical = _clinical_branch() if architecture.clinical else None
         joined_width = width * architecture.view_count + _CLINICAL_WIDTH * architecture.clinical
         self.classifier = nn.Sequential(nn.Dropout(0.1), nn.Linear(joined_width, 1))
 
     def forward(self, mips: Tensor, makers: Tensor, clinical: Tensor) -> Tensor:
-        return self.classify(self.feature_maps(mips), makers, clinical)
+        return self.classify(self.focused(self.feature_maps(mips), mips), makers, clinical)
 
     def covered_px(self, cell_count: int) -> int:
         """The length of the MIPs, from their top left, that the feature maps' cells stand for.
@@ -108,6 +112,18 @@ class SubtypeNetwork(nn.Module):
         elif maps.shape[1] != self.backbone.num_features:  # Channels last, as in Swin.
             maps = maps.permute(0, 3, 1, 2)
         return torch.unflatten(maps, 0, (len(mips), -1))
+
+    def focused(self, feature_maps: Tensor, mips: Tensor) -> Tensor:
+        """The maps that are averaged into the embeddings."""
+        if self.focus is None:
+            return feature_maps
+        maps = self.focus(feature_maps.flatten(0, 1), self.under(feature_maps, mips))
+        return torch.unflatten(maps, 0, (len(mips), -1))
+
+    def under(self, feature_maps: Tensor, pictures: Tensor) -> Tensor:
+        """The part of MIPs or masks that the maps stand for, as (images, 1, rows, columns)."""
+        length = self.covered_px(feature_maps.shape[-1])
+        return pictures[:, : feature_maps.shape[1], :length, :length].flatten(0, 1)[:, None]
 
     def classify(self, feature_maps: Tensor, makers: Tensor, clinical: Tensor) -> Tensor:
         if not self.architecture.scn:

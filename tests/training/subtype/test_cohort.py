@@ -39,7 +39,7 @@ def test_one_refusal_lists_every_bad_row(rows, tmp_path):
         6: ({"images": "bqml.nii.gz"}, "is not in SUV"),
         7: ({"images": "empty"}, "0 FDG PET studies"),
         8: ({"images": "psma"}, "0 FDG PET studies"),
-        9: ({"ldh": "-4", "site": ""}, "outside the plausible"),
+        9: ({"ldh (U/L)": "-4", "site": ""}, "outside the plausible"),
         10: ({"lesions": rows[0]["lesions"]}, "not on the PET's grid"),
     }
     for index, (change, _) in faults.items():
@@ -58,7 +58,7 @@ def test_training_sees_the_pictures_and_values_of_inference(rows, patients):
     assert first.id == "00156"
     expected = subtype_mips(read_nifti(Path(rows[0]["images"])), SIZE_PX)
     np.testing.assert_array_equal(first.scan.mips, expected)
-    ratio = float(rows[0]["neutrophils"]) / float(rows[0]["lymphocytes"])
+    ratio = float(rows[0]["neutrophils (10^9/L)"]) / float(rows[0]["lymphocytes (10^9/L)"])
     assert first.values[Variable.NEUTROPHIL_LYMPHOCYTE_RATIO].value == pytest.approx(ratio, 1e-3)
 
 
@@ -144,6 +144,17 @@ def test_two_studies_of_one_person_and_short_scans_are_bad_rows(rows, tmp_path):
 
     with pytest.raises(RefusedError, match=r"DICOM Patient ID as row 2.\n  Row 4: .* covers 30 cm"):
         load(rows[:3], tmp_path)
+
+
+def test_the_sites_selection_applies_even_to_a_cached_scan(tmp_path):
+    scan = simulate(1, Tracer.FDG, spacing_mm=(20, 20, 20), with_ct=False)
+    saved(changed(to_dicom(scan), SeriesDescription="Research PET"), tmp_path / "dicom")
+    rows = [{"patient_id": 1, "site": "A", "subtype": "FL", "images": "dicom"}]
+    (config := tmp_path / "site.toml").write_text('[selection]\nexclude = ["research"]')
+
+    assert len(load(rows, tmp_path)) == 1
+    with pytest.raises(RefusedError, match="Row 2"):
+        load_patients(tmp_path / "cohort.csv", SIZE_PX, tmp_path / "mips", config)
 
 
 def test_a_training_patient_is_known_under_another_id(patients):

@@ -26,7 +26,7 @@ from petpacs.worker.subtype.network import UNSEEN_MAKER, Architecture
 from tests.training.subtype.conftest import SIZE_PX, petpacs, read_csv, write_csv
 
 TINY = Recipe(
-    architecture=Architecture(backbone="test_resnet", image_size_px=SIZE_PX),
+    architecture=Architecture(backbone="test_resnet", image_size_px=SIZE_PX, focus=True),
     pretrained=False,
     lesion_guidance=True,
     learning_rates=(1e-3, 1e-4),
@@ -62,7 +62,8 @@ def test_the_commands_train_evaluate_and_install(rows, tmp_path, monkeypatch):
     table, model, out = write_csv(tmp_path / "t.csv", rows), tmp_path / "model", tmp_path / "report"
     printed = petpacs(
         *("train", "subtype", table, "--out", model, *TINY_OPTIONS, "--learning-rate=1e-3"),
-        *("--external-site", hostile["F"], "--ablations", "--compare-backbone=test_convnext"),
+        *("--external-site", hostile["F"], "--compare-backbone=test_convnext"),
+        *("--ablations", "--shuffles=2"),
     )
     assert f"site {hostile['F']}." in printed
     truth = Path(rows[0]["images"]).parents[1] / "truth.csv"
@@ -77,6 +78,11 @@ def test_the_commands_train_evaluate_and_install(rows, tmp_path, monkeypatch):
     assert {row["Data"] for table in tables.values() for row in table} == {"simulated"}
     assert "'=1+1" in {row["Site"] for row in tables["predictions"]}
     assert len({row["Model"] for row in tables["ablations"]}) == 10
+    *shuffled, overall = tables["shuffled_labels"]
+    assert {row["Shuffles"] for row in shuffled} == {"2"}
+    assert any(row["Lowest"] != row["Highest"] for row in shuffled)
+    means = [float(row["Mean AUC"]) for row in shuffled]
+    assert float(overall["Mean AUC"]) == pytest.approx(sum(means) / len(means))
 
     internal = [row for row in tables["predictions"] if row["Cohort"] == "internal test"]
     auc = roc_auc_score(
@@ -117,7 +123,8 @@ def test_test_patients_have_no_influence(patients, trained, tmp_path):
         for each in patients
     ]
     train(changed, tmp_path)
-    assert (tmp_path / WEIGHTS_FILE).read_bytes() == (trained / WEIGHTS_FILE).read_bytes()
+    weights = [load_file(folder / WEIGHTS_FILE) for folder in (tmp_path, trained)]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
     untested = {"steps": {step: {"validation"} for step in Step}}
     cards = [read_card(folder).model_dump(exclude=untested) for folder in (tmp_path, trained)]
     assert cards[0] == cards[1]

@@ -95,6 +95,14 @@ def test_values_are_standardised_by_the_training_set_and_missing_is_not_no():
     assert rows_of(encoded) == {"age": pytest.approx([expected, 1]), "smoking": [0, 1]}
 
 
+def test_a_long_tailed_value_counts_by_its_multiples():
+    normalisation = Normalisation.fit([values(ldh=200), values(ldh=800)])
+
+    encoded = [rows_of(normalisation.encode(values(ldh=ldh)))["ldh"][0] for ldh in (100, 400, 1600)]
+
+    assert encoded == pytest.approx([-2, 0, 2], abs=1e-3)
+
+
 def test_an_extreme_value_is_held_near_the_training_range():
     normalisation = Normalisation.fit([values(ldh=200), values(ldh=400)])
 

@@ -72,11 +72,27 @@ def test_a_version_is_never_replaced(add):
         add("site", "1", probabilities=(0.5, 0.5))
 
 
+def test_a_model_may_be_given_another_name_and_version(tmp_path):
+    folder = tiny_subtype_model(tmp_path / "new")
+    edit_json(folder / CARD_FILE, lambda card: card.update(name="other", version="2"))
+
+    assert install(folder).name == "other@2"
+
+
 def with_nan(folder):
     model = read_model(folder)
     for network in model.networks.values():
         torch.nn.init.constant_(network.scn.beta, torch.nan)
     write_model(folder, model.card, model.networks)
+
+
+def with_architecture(**changes):
+    def damage(folder):
+        model = read_model(folder)
+        other = model.card.architecture.model_copy(update=changes)
+        write_model(folder, model.card.model_copy(update={"architecture": other}), model.networks)
+
+    return damage
 
 
 def in_card(change):
@@ -93,8 +109,9 @@ def in_card(change):
         (in_card(lambda card: card.update(name="../site")), "not valid, at name"),
         (in_card(lambda card: card.pop("simulated")), "not valid, at simulated"),
         (in_card(lambda card: card["steps"].popitem()), "not valid, at steps"),
-        (in_card(lambda card: card["architecture"].update(scn=False)), "does not fit"),
-        (in_card(lambda card: card["architecture"].update(backbone="resnet18")), "does not fit"),
+        (in_card(lambda card: card.update(simulated=True)), "changed after training, in simulated"),
+        (with_architecture(scn=False), "does not fit"),
+        (with_architecture(backbone="resnet10t"), "does not fit"),
         (with_nan, "not a number"),
     ],
 )

@@ -53,11 +53,13 @@ def test_each_switch_takes_away_just_its_input(switches, matters):
     assert {name for name, inputs in changed.items() if network(*inputs) != logit} == matters
 
 
+@pytest.mark.parametrize("focus", [True, False])
 @pytest.mark.parametrize("positive", [True, False])
-def test_grad_cam_equals_captums(positive):
-    network, inputs = tiny_network(), patients()
+def test_grad_cam_equals_captums(positive, focus):
+    network, inputs = tiny_network(focus=focus), patients()
+    layer = network.focus or network.backbone.norm_pre
     sign = 1 if positive else -1
-    reference = LayerGradCam(lambda *given: sign * network(*given), network.backbone.norm_pre)
+    reference = LayerGradCam(lambda *given: sign * network(*given), layer)
     coarse = reference.attribute(
         inputs[0], additional_forward_args=inputs[1:], relu_attributions=True
     )
@@ -71,6 +73,20 @@ def test_grad_cam_equals_captums(positive):
         cam.attention(positive=positive), expected / highest, atol=1e-4, rtol=0
     )
     torch.testing.assert_close(cam.logits, network(*inputs))
+
+
+@pytest.mark.parametrize("positive", [True, False])
+def test_with_focus_only_uptake_is_evidence_for_either_side(positive):
+    options = {"depths": (1, 1, 1, 1), "dims": (8, 8, 16, 16)}
+    network = tiny_network(backbone_options=options, image_size_px=310, focus=True)
+    mips, makers, clinical = patients(1, 310)
+    mips[:] = 0
+    mips[..., 224:256, 192:224], mips[..., 40:56, 80:96] = 1, 0.7
+
+    attention = grad_cam(network, mips, makers, clinical).attention(positive=positive)
+
+    near_uptake = torch.nn.functional.max_pool2d(mips, 33, stride=1, padding=16) > 0
+    assert (attention[near_uptake].max(), attention[~near_uptake].max()) == (1, 0)
 
 
 def test_attention_stays_on_its_cause_where_the_cells_do_not_fill_the_image():
@@ -107,11 +123,11 @@ def test_attention_stays_on_its_cause_where_the_cells_do_not_fill_the_image():
     ids=["convnext-small", "resnet", "efficientnet", "vit", "swin"],
 )
 def test_each_family_of_backbones_runs_with_grad_cam(changes, size_px, cells):
-    network = SubtypeNetwork(Architecture(**changes, image_size_px=size_px)).eval()
+    network = SubtypeNetwork(Architecture(**changes, image_size_px=size_px, focus=True)).eval()
 
     cam = grad_cam(network, *patients(1, size_px))
 
-    assert cam.evidence.shape == (1, 2, cells, cells)
+    assert cam.evidence.shape == (1, 2, 3 * cells, 3 * cells)
     attention = cam.attention(positive=True)
     assert (attention.shape, attention.max()) == ((1, 2, size_px, size_px), 1)
 
