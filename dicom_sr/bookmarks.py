@@ -44,6 +44,11 @@ def _bookmark(origin: Origin, lesion: Lesion, pet: PetReference) -> Bookmark:
         tracking_identifier=tracking(origin, name_lesion(lesion)),
         referenced_region=point,
         finding_type=concepts.finding_type(lesion.uncertain),
+        measurements=[
+            hd.sr.Measurement(
+                concepts.suv_max_of(lesion), round(lesion.suv_max, 2), concepts.SUV_UNIT
+            )
+        ],
     )
     bookmark[0].ContinuityOfContent = "SEPARATE"
     return bookmark

@@ -5,8 +5,9 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from petpacs.config.tracer import Tracer
+from petpacs.dicom_sr.findings import Lesion
 from petpacs.dicom_sr.series import MANUFACTURER
-from petpacs.dicom_sr.wording import total_uptake_name
+from petpacs.dicom_sr.wording import name_lesion, total_uptake_name
 
 _PRIVATE = "99PETPACS"
 
@@ -45,6 +46,7 @@ FOLLICULAR_LYMPHOMA = Code("308121000", "SCT", "Follicular lymphoma")
 
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 
+SUV_UNIT = codes.UCUM.StandardizedUptakeValueBodyWeight
 MILLILITRE = Code("ml", "UCUM", "ml")
 MILLIMETRE = Code("mm", "UCUM", "mm")
 GRAM = Code("g", "UCUM", "g")
@@ -55,6 +57,12 @@ def private_scheme() -> hd.coding_schemes.CodingSchemeIdentificationItem:
     return hd.coding_schemes.CodingSchemeIdentificationItem(
         _PRIVATE, name="petpacs concepts", responsible_organization=MANUFACTURER
     )
+
+
+def suv_max_of(lesion: Lesion) -> Code:
+    """Beside a point, viewers write the names of its measurements, but not whose they are."""
+    value = f"{'UNCERTAIN' if lesion.uncertain else 'LESION'}{lesion.number}"
+    return Code(value, _PRIVATE, f"{name_lesion(lesion)} SUVmax")
 
 
 def finding_type(uncertain: bool) -> Code:

@@ -23,8 +23,6 @@ from petpacs.dicom_sr.wording import NONE_SEGMENTED, describe_threshold, total_u
 
 Group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations
 
-_SUV_UNIT = codes.UCUM.StandardizedUptakeValueBodyWeight
-
 
 class _Quantity(NamedTuple):
     name: Code
@@ -66,7 +64,7 @@ def totals_group(origin: Origin, findings: Findings, pet: PetReference) -> Group
             _Quantity(concepts.UNCERTAIN_COUNT, total.uncertain_count, codes.UCUM.NoUnits),
             _Quantity(concepts.UNCERTAIN_VOLUME, total.uncertain_volume_ml, concepts.MILLILITRE),
             _Quantity(concepts.EXCLUDED_VOLUME, total.physiological_volume_ml, concepts.MILLILITRE),
-            _Quantity(concepts.THRESHOLD, findings.threshold_suv, _SUV_UNIT),
+            _Quantity(concepts.THRESHOLD, findings.threshold_suv, concepts.SUV_UNIT),
         ),
     )
     return _commented(group, describe_totals(findings))
@@ -149,7 +147,7 @@ def _describe_uptake(uptake: _Uptake | Totals, tracer: Tracer) -> str:
 
 
 def _suv(value: float | None, derivation: Code) -> _Quantity:
-    return _Quantity(codes.DCM.Suvbw, value, _SUV_UNIT, derivation)
+    return _Quantity(codes.DCM.Suvbw, value, concepts.SUV_UNIT, derivation)
 
 
 def _measurements(*quantities: _Quantity) -> list[hd.sr.Measurement]:

@@ -35,6 +35,8 @@ def build_objects(
     """
     origin = Origin(job_id, sources[0], findings, output)
     pet = PetReference.of(sources, origin)
+    if len(region_frames) != (count := sum(map(len, pet.stack.frames_at))):
+        raise ValueError(f"The regions have {len(region_frames)} frames, and the sources {count}.")
     segments = segments_of(findings.lesions, region_frames)
     seg = build_segmentation(origin, findings, segments, pet, region_frames)
     objects = {

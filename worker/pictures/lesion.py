@@ -11,6 +11,7 @@ from PIL import Image
 
 from petpacs.dicom_sr import wording
 from petpacs.dicom_sr.findings import Findings, Lesion
+from petpacs.dicom_sr.palette import Rgb
 from petpacs.worker.images.ct import AIR_HU
 from petpacs.worker.images.volume import Volume
 from petpacs.worker.pictures import blocks, section
@@ -30,6 +31,7 @@ _CLOSE_PX = (_TILE_PX, _TILE_PX)
 _TILES_PX = 3 * _TILE_PX + 2 * _GAP_PX
 _LOCATOR_PX = _WIDTH_PX - _TILES_PX - _GAP_PX
 _CLOSE_UP_MM = 200
+_DASH_PX = 5
 _CAPTION = Style(18, blocks.MUTED)
 
 Hu = NDArray[np.float32]
@@ -71,9 +73,10 @@ class LesionPage:
         else:
             rows, scales = self._pet_alone(), self._scales(with_ct=False)
         tiles = stack((side_by_side(row, _GAP_PX) for row in rows), _GAP_PX)
-        pictures = side_by_side([self._locator(tiles.height), tiles], _GAP_PX)
-        content = [self._figures(), stack([pictures, scales], _GAP_PX)]
-        return page(self._title(), self.findings, content)
+        pictures = [self._locator(tiles.height), stack([tiles, scales], _GAP_PX)]
+        return page(
+            self._title(), self.findings, [self._figures(), side_by_side(pictures, _GAP_PX)]
+        )
 
     @property
     def _top_suv(self) -> int:
@@ -161,31 +164,35 @@ class LesionPage:
     ) -> Image.Image:
         width_cm = picture.width * on.grid.spacing_mm[0] / 10
         caption = text(f"{on.view.name} {name}, {width_cm:.0f} cm", _CAPTION, _TILE_PX)
-        outlines = self._outlines(on) if outlined else None
-        ink = INK if on_white else WHITE
+        # A rim sets an outline off from the PET's colours and from bone.
+        ink, rim = (INK, None) if on_white else (WHITE, (0, 0, 0))
+        outlines = self._outlines(on, rim) if outlined else None
         return stack([caption, on.annotated(picture, self.lesion.hottest_lps_mm, ink, outlines)])
 
-    def _outlines(self, on: Section) -> Pen:
-        """Its neighbours too, more thinly, lest they seem to have been missed."""
-        pen = Pen(on.grid.shape[:0:-1])
+    def _outlines(self, on: Section, rim: Rgb | None) -> Pen:
+        """Its neighbours too, lest they seem to have been missed."""
+        pen = Pen((on.grid.shape[2], on.grid.shape[1]))
         others = [each for each in self.findings.lesions if each.number != self.lesion.number]
         for uncertain in (False, True):
             shares = on.shares(self.regions, [o for o in others if o.uncertain == uncertain])
-            section.trace(pen, shares, lesion_key(uncertain).colour, width_px=1)
-        colour = lesion_key(self.lesion.uncertain).colour
-        section.trace(pen, on.shares(self.regions, [self.lesion]), colour, width_px=2)
+            for edge_px in section.edges(shares):
+                for start in range(0, len(edge_px), 2 * _DASH_PX):
+                    pen.line(edge_px[start : start + _DASH_PX], lesion_key(uncertain).colour, rim)
+        for edge_px in section.edges(on.shares(self.regions, [self.lesion])):
+            pen.line(edge_px, lesion_key(self.lesion.uncertain).colour, rim)
         return pen
 
     def _scales(self, *, with_ct: bool) -> Image.Image:
         ramps = [Image.linear_gradient("L").rotate(-90).convert("RGB")]
-        note = "Ticks point to the hottest voxel. Thin outlines are other regions."
+        note = "Ticks point to the hottest voxel. Dashed outlines are other regions."
         if with_ct:
             ramps.append(Image.fromarray(section.HOT_METAL[None]))
         else:
-            note = f"PET alone: there is no CT of this lesion. {note}"
+            note = f"No CT of this lesion. {note}"
         ramp = stack(each.resize((180, _CAPTION.line_px // len(ramps))) for each in ramps)
-        scale = [text("SUV 0", _CAPTION, 56), ramp, text(str(self._top_suv), _CAPTION, 60)]
-        return side_by_side([*scale, text(note, _CAPTION, _TILES_PX)], _GAP_PX)
+        ends = text("SUV 0", _CAPTION, 56), text(str(self._top_suv), _CAPTION, 100)
+        scale = side_by_side([ends[0], ramp, ends[1]], _GAP_PX)
+        return side_by_side([scale, text(note, _CAPTION, _TILES_PX - scale.width)])
 
 
 def _windowed(hu: Hu, window: Window = section.SOFT_TISSUE) -> Image.Image:

@@ -7,7 +7,6 @@ from PIL import Image, ImageDraw
 from petpacs.dicom_sr.palette import Rgb
 
 _FINE = 2
-_RIM: Rgb = (0, 0, 0)
 _SMALLEST_OUTLINE_PX = 7
 
 
@@ -31,12 +30,13 @@ class Pen:
         if np.ptp(points_px, axis=0).max() < _SMALLEST_OUTLINE_PX:
             self.ring(points_px.mean(axis=0), _SMALLEST_OUTLINE_PX / 2, colour)
         else:
-            self._draw.line((points_px * _FINE).ravel().tolist(), colour, 2 * _FINE, "curve")
+            self.line(points_px, colour)
 
-    def rimmed_line(self, points_px: NDArray[np.float64], colour: Rgb, width_px: int) -> None:
+    def line(self, points_px: NDArray[np.float64], colour: Rgb, rim: Rgb | None = None) -> None:
         points = (points_px * _FINE).ravel().tolist()
-        self._draw.line(points, _RIM, (width_px + 1) * _FINE)
-        self._draw.line(points, colour, width_px * _FINE)
+        if rim:
+            self._draw.line(points, rim, 3 * _FINE)
+        self._draw.line(points, colour, 2 * _FINE)
 
     def pointer(
         self, start_px: NDArray[np.float64], tip_px: NDArray[np.float64], colour: Rgb

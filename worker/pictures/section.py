@@ -93,13 +93,14 @@ class Section:
         return picture
 
 
-def trace(pen: Pen, shares: NDArray[np.float32], colour: Rgb, width_px: int) -> None:
-    """Draws the edge of a region, with a dark rim that sets it off from the PET's colours."""
+def edges(shares: NDArray[np.float32]) -> list[NDArray[np.float64]]:
+    """The outlines of a region, as points (x, y) about a pixel apart."""
     rows, columns = (np.flatnonzero(shares.any(axis=axis)) for axis in (1, 0))
-    if rows.size:
-        part = np.pad(shares[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-        for outline in find_contours(part, 0.4):
-            pen.rimmed_line(outline[:, ::-1] + (columns[0] - 0.5, rows[0] - 0.5), colour, width_px)
+    if not rows.size:
+        return []
+    part = np.pad(shares[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
+    corner_px = (columns[0] - 0.5, rows[0] - 0.5)
+    return [outline[:, ::-1] + corner_px for outline in find_contours(part, 0.4)]
 
 
 def grey(values: NDArray[np.float32], black: float, white: float) -> Image.Image:
