@@ -1,6 +1,8 @@
 """`petpacs train segmenter`."""
 
 import re
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +18,7 @@ from petpacs.cli.segmenter_cases import (
     find_studies,
     threshold_rule,
 )
+from petpacs.config.tracer import Tracer
 from petpacs.training.segmenter.preset import DEFAULTS, Preset
 
 if TYPE_CHECKING:
@@ -73,18 +76,24 @@ def segmenter(
 
     from petpacs.cli.terminal import console, progress_bar
     from petpacs.training.segmenter.cases.reader import CaseReader
-    from petpacs.training.segmenter.description import Naming, default_rules
+    from petpacs.training.segmenter.description import default_rules
     from petpacs.training.segmenter.nnunet.trainer import Epoch
     from petpacs.training.segmenter.recipe import Recipe
     from petpacs.training.segmenter.run_folder import RunFolder
     from petpacs.training.segmenter.train import Run
+    from petpacs.worker.segmentation import library
     from petpacs.worker.segmentation.models import Segmenters
 
     models = Segmenters(device or "auto")
-    base = models.get(fine_tune) if fine_tune else None
+    if fine_tune and not tracer and len({library.find(fine_tune, each) for each in Tracer}) > 1:
+        raise BadParameter(f"{fine_tune} is another model for each tracer, so give --tracer.")
+    base = models.get(fine_tune, tracer) if fine_tune else None
     preset = preset or (Preset.SMALL if models.device.place.type == "cpu" else Preset.FULL)
     usual = DEFAULTS[preset]
     recipe = Recipe(
+        name=name,
+        version=version,
+        licence=licence,
         preset=preset,
         folds=folds or usual.folds,
         epochs=epochs or usual.epochs,
@@ -109,14 +118,14 @@ def segmenter(
     console().print(f"Training the {preset} preset on {models.device}.")
 
     def show_epoch(title: str, epoch: Epoch) -> None:
-        console(stderr=True).print(
+        # The progress bar makes room for what is written to this stream.
+        sys.stderr.write(
             f"{title}, epoch {epoch.number} of {recipe.epochs}: loss {epoch.loss:.3f}, "
-            f"tumour Dice on patches {epoch.tumour_dice:.2f}, {epoch.seconds:.0f} s"
+            f"tumour Dice on patches {epoch.tumour_dice:.2f}, {epoch.seconds:.0f} s\n"
         )
 
     with progress_bar() as progress:
-        naming = Naming(name, version, licence)
-        run = Run(folder, recipe, naming, base, models.device, progress, show_epoch)
+        run = Run(folder, recipe, base, models.device, progress, show_epoch)
         trained = run.train(checked, fold or ())
     for model in trained:
         _show_model(model)
@@ -138,8 +147,6 @@ def _show_cases(cases: list["Case"]) -> None:
 
 
 def _show_model(folder: Path) -> None:
-    import shlex
-
     from petpacs.cli.terminal import console
     from petpacs.worker.segmentation.manifest import read_manifest
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from petpacs.config.analysis import ThresholdRule
 from petpacs.config.tracer import Tracer
@@ -12,42 +11,32 @@ from petpacs.training.segmenter.recipe import Recipe
 from petpacs.worker.segmentation.manifest import Manifest, recipe_manifest
 
 
-@dataclass(frozen=True)
-class Naming:
-    name: str
-    """The tracer is appended to it."""
-    version: str | None
-    licence: str | None
-
-
 def default_rules(threshold: ThresholdRule | None) -> dict[Tracer, ThresholdRule]:
     """For the cases that state no threshold."""
     return {tracer: threshold or rule for tracer, rule in recipe_manifest("").thresholds.items()}
 
 
-def describe(
-    cases: Sequence[Case], recipe: Recipe, naming: Naming, base: Manifest | None
-) -> Manifest:
-    tracer, standard = cases[0].tracer, recipe_manifest(f"{naming.name}-{cases[0].tracer}")
+def describe(cases: Sequence[Case], recipe: Recipe, base: Manifest | None) -> Manifest:
+    tracer, standard = cases[0].tracer, recipe_manifest(f"{recipe.name}-{cases[0].tracer}")
     channels = tuple(kind for kind in standard.channels if recipe.ct or kind != "ct")
     return standard.model_copy(
         update={
-            "version": naming.version or standard.version,
-            "licence": naming.licence or (base or standard).licence,
+            "version": recipe.version or standard.version,
+            "licence": recipe.licence or (base or standard).licence,
             "trained_on": _trained_on(cases, recipe, base),
             "simulated": cases[0].simulated,
-            "thresholds": {tracer: recipe.threshold or _usual_rule(cases)},
+            "thresholds": {tracer: _usual_rule(cases, recipe.threshold)},
             "channels": base.channels if base else channels,
             "orientation": (base or standard).orientation,
         }
     )
 
 
-def _usual_rule(cases: Sequence[Case]) -> ThresholdRule:
+def _usual_rule(cases: Sequence[Case], given: ThresholdRule | None) -> ThresholdRule:
     """A model must be served at the threshold at which its masks were drawn."""
     ((commonest_suv, count),) = Counter(case.threshold_suv for case in cases).most_common(1)
     is_fixed = count > max(len(cases) / 2, 1)
-    return commonest_suv if is_fixed else default_rules(None)[cases[0].tracer]
+    return commonest_suv if is_fixed else default_rules(given)[cases[0].tracer]
 
 
 def _trained_on(cases: Sequence[Case], recipe: Recipe, base: Manifest | None) -> str:

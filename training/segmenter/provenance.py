@@ -21,7 +21,12 @@ class Provenance(Record):
     @classmethod
     def read(cls, model: Path) -> Self | None:
         path = model / PROVENANCE_FILE
-        return read_model_json(path, cls, "a model") if path.exists() else None
+        if not path.exists():
+            return None
+        record = read_model_json(path, cls, "a model")
+        # A model may have been installed with only some of its folds.
+        present = {name: seen for name, seen in record.folds.items() if (model / name).is_dir()}
+        return record.model_copy(update={"folds": present or record.folds})
 
     @property
     def digests(self) -> frozenset[str]:

@@ -8,6 +8,10 @@ from petpacs.training.segmenter.preset import Preset
 class Recipe(Record):
     """All that must stay the same when a run is resumed."""
 
+    name: str
+    """The tracer is appended to it."""
+    version: str | None
+    licence: str | None
     preset: Preset
     folds: int
     """1 trains a single network on every case."""

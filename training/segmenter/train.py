@@ -15,7 +15,7 @@ from petpacs.config.progress import Progress
 from petpacs.config.tracer import Tracer
 from petpacs.training.segmenter.cases.case import Case
 from petpacs.training.segmenter.dataset import LABELS, Folds, draw_folds, write_dataset
-from petpacs.training.segmenter.description import Naming, describe
+from petpacs.training.segmenter.description import describe
 from petpacs.training.segmenter.nnunet.trainer import BaseWeights, Epoch, Task, train_fold
 from petpacs.training.segmenter.nnunet.workspace import BasePlans, Workspace
 from petpacs.training.segmenter.provenance import PROVENANCE_FILE, Provenance
@@ -31,7 +31,6 @@ from petpacs.worker.segmentation.weights import Training, fold_files, read_fold,
 class Run:
     folder: RunFolder
     recipe: Recipe
-    naming: Naming
     base: Model | None
     """The model that is fine-tuned."""
     device: Device
@@ -119,7 +118,7 @@ class Run:
             staged.rename(model / f"fold_{fold}")
 
     def _manifest(self, cases: Sequence[Case]) -> Manifest:
-        return describe(cases, self.recipe, self.naming, self.base.manifest if self.base else None)
+        return describe(cases, self.recipe, self.base.manifest if self.base else None)
 
     def _base(self) -> tuple[BasePlans | None, BaseWeights | None]:
         if self.base is None:

@@ -10,6 +10,9 @@ from petpacs.config.simulator import SIMULATOR_MODEL_NAME
 from petpacs.config.tracer import Tracer
 from petpacs.training.segmenter.cases.simulated import write_case
 from petpacs.training.segmenter.dataset import derive_labels, draw_folds
+from petpacs.training.segmenter.description import default_rules, describe
+from petpacs.training.segmenter.preset import Preset
+from petpacs.training.segmenter.recipe import Recipe
 from petpacs.training.simulator.patient import simulate
 from petpacs.training.simulator.scan import Tissue
 from petpacs.training.simulator.scanner import Scanner
@@ -138,3 +141,19 @@ def test_folds_hold_out_whole_patients(tmp_path):
     assert [sum(case in trained for trained in folds) for case in cases] == [2] * 9
     with pytest.raises(RefusedError, match="4 FDG patients, too few for 5 folds"):
         draw_folds(cases, 5, seed=0)
+
+
+def test_a_model_is_served_at_the_threshold_of_its_masks(tmp_path):
+    for number in range(3):
+        write_phantom(tmp_path / str(number) / "FDG", number)
+        psma = write_phantom(tmp_path / str(number) / "PSMA", 10 + number)
+        (psma / "threshold.json").write_text('{"suv_threshold": 2.5}')
+    recipe = Recipe.model_construct(
+        name="site", version=None, licence=None, preset=Preset.FULL, ct=True, threshold=5.0
+    )
+    cases = read_cases(tmp_path, default_rules(recipe.threshold))
+
+    fdg, psma = (describe([c for c in cases if c.tracer is t], recipe, None) for t in Tracer)
+
+    assert fdg.thresholds | psma.thresholds == {Tracer.FDG: 5, Tracer.PSMA: 2.5}
+    assert (psma.trained_on, psma.simulated) == ("3 PSMA scans of 3 patients", False)

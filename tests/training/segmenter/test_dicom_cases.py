@@ -172,6 +172,12 @@ def test_contours_fill_the_slices_that_they_span(contour_step_mm):
     assert rtstruct.mask(dataset, [3], grid) is None
 
 
+def test_a_lone_contour_fills_one_slice():
+    grid = Grid.axial((9, 9, 9), (2, 2, 2))
+
+    assert rtstruct.mask(structure_set(speck=[square(3, 7, 8)]), [1], grid).sum() == 4
+
+
 def test_real_contours_give_the_collections_own_masks(tmp_path, real_data):
     root, names = real_data("ibsi-sts"), ("STS_001", "STS_005", "STS_009")
     for name in names:

@@ -17,7 +17,7 @@ THRESHOLD_FILE = "threshold.json"
 
 
 class ThresholdFile(BaseModel):
-    suv_threshold: float = Field(gt=0, lt=100, strict=True)
+    suv_threshold: float = Field(gt=0, lt=100)
 
 
 def read_threshold(folder: Path) -> float | None:

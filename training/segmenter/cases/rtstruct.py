@@ -12,7 +12,7 @@ from petpacs.config.errors import RefusedError
 from petpacs.config.selection.attributes import items, number, numbers, text
 from petpacs.worker.images.volume import Grid
 
-# A contour states no thickness. It is the step between contours, unless those lie far apart.
+# A contour states no thickness. It is the step between contours, or else that of the PET.
 _THICKEST_MM = 5.0
 _SAME_PLANE_MM = 0.1
 
@@ -42,15 +42,14 @@ def mask(rtstruct: Dataset, chosen: Collection[int], onto: Grid) -> NDArray[np.b
     if not structures:
         return None
     slice_mm = onto.spacing_mm[0]
-    steps = np.diff(np.unique([height for planes in structures for height in planes]))
-    step = steps[steps > _SAME_PLANE_MM / slice_mm].min(initial=_THICKEST_MM / slice_mm)
+    steps_mm = slice_mm * np.diff(np.unique([height for each in structures for height in each]))
+    steps_mm = steps_mm[(steps_mm > _SAME_PLANE_MM) & (steps_mm < _THICKEST_MM + _SAME_PLANE_MM)]
+    reach = (min(steps_mm, default=slice_mm) + _SAME_PLANE_MM) / 2 / slice_mm
     filled = np.zeros(onto.shape, bool)
     for planes in structures:
         heights = np.array(list(planes))
         distances = abs(np.arange(onto.shape[0])[:, None] - heights)
-        for index in np.flatnonzero(
-            distances.min(axis=1) <= (step + _SAME_PLANE_MM / slice_mm) / 2
-        ):
+        for index in np.flatnonzero(distances.min(axis=1) <= reach):
             inside = np.zeros(onto.shape[1:], bool)
             # A contour within another of the same structure is a hole.
             for points in planes[heights[distances[index].argmin()]]:

@@ -20,7 +20,9 @@ from petpacs.training.segmenter.cases.case import Case, Images
 from petpacs.training.segmenter.evaluation.mips import CaseMips, project
 from petpacs.training.segmenter.evaluation.scores import Outline, Scores, score
 from petpacs.training.segmenter.provenance import Provenance
+from petpacs.worker.segmentation.manifest import MANIFEST_NAME
 from petpacs.worker.segmentation.models import Model, Segmenters
+from petpacs.worker.segmentation.nnunet_folder import DATASET_FILE, PLANS_FILE
 from petpacs.worker.segmentation.result import Label
 from petpacs.worker.segmentation.segment import segment
 
@@ -167,7 +169,7 @@ def _with_only(model: Path, folds: Sequence[str]) -> Iterator[Path]:
         yield model
         return
     with TemporaryDirectory() as name:
-        for file in ("plans.json", "dataset.json", "petpacs.json"):
+        for file in (PLANS_FILE, DATASET_FILE, MANIFEST_NAME):
             shutil.copy(model / file, name)
         for fold in folds:
             Path(name, fold).symlink_to((model / fold).absolute())
