@@ -9,14 +9,13 @@ import numpy as np
 import torch
 
 from petpacs.config.progress import Progress, silent
-from petpacs.config.tracer import Tracer
 from petpacs.training.plans import CONFIGURATION, write_plans
 from petpacs.training.simulator.scan import Tissue
 from petpacs.training.starter.loss import starter_loss
 from petpacs.training.starter.muon import Muon
 from petpacs.training.starter.samples import training_tiles
 from petpacs.worker.segmentation.device import Device
-from petpacs.worker.segmentation.manifest import MANIFEST_NAME, ByRegion, Manifest
+from petpacs.worker.segmentation.manifest import MANIFEST_NAME, USUAL_THRESHOLDS, ByRegion, Manifest
 from petpacs.worker.segmentation.plan import Plan
 from petpacs.worker.segmentation.weights import Training, load_into, read_folds, write_fold
 
@@ -97,7 +96,7 @@ def _write_description(folder: Path) -> Plan:
         licence="Apache-2.0",
         trained_on="simulated scans only",
         simulated=True,
-        thresholds={Tracer.FDG: 4.0, Tracer.PSMA: 3.0},
+        thresholds=dict(USUAL_THRESHOLDS),
         channels=("log1p_suv",),
         lesion_label=Tissue.LESION,
         physiological_labels={
