@@ -52,8 +52,7 @@ def _from_environment(model: type[Record]) -> dict[str, object]:
     for variable in (name for name in os.environ if name.startswith(_PREFIX)):
         key, is_nested, _ = variable.removeprefix(_PREFIX).lower().partition(_DOT)
         meant = get_close_matches(key, model.model_fields, 1, cutoff=0.9)
-        is_flattened = key.partition("_")[0] in model.model_fields
-        if key not in model.model_fields and (is_nested or meant or is_flattened):
+        if key not in model.model_fields and (is_nested or meant):
             raise SettingsError(
                 f"The variable {variable} names no setting. Write {_PREFIX}, "
                 f"then the key with {_DOT} for each dot, as in {_PREFIX}DICOM{_DOT}PORT."

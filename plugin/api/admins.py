@@ -4,12 +4,11 @@ from typing import Annotated
 
 from fastapi import FastAPI, HTTPException, Query, Request, status
 from fastapi.responses import FileResponse
-from sqlalchemy.exc import OperationalError
 
 from petpacs.plugin.api.server import storage_failed
 from petpacs.plugin.jobs.dismissal import dismiss
 from petpacs.plugin.jobs.reports import AuditReport, JobReport, Reports
-from petpacs.plugin.store.database import Database
+from petpacs.plugin.store.database import STORAGE_ERRORS, Database
 from petpacs.plugin.store.tables import JobState
 from petpacs.plugin.store.trail import Trail
 
@@ -21,8 +20,12 @@ Position = Annotated[int, Query(ge=0, le=10**12)]
 
 def admin_routes(database: Database, reports: Reports, trail: Trail) -> FastAPI:
     # FastAPI's documentation pages would load scripts from the internet.
-    app = FastAPI(title="petpacs", docs_url=None, redoc_url=None)
-    app.add_exception_handler(OperationalError, storage_failed)
+    app = FastAPI(
+        title="petpacs",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers=dict.fromkeys(STORAGE_ERRORS, storage_failed),
+    )
 
     def existing(job_id: str) -> JobReport:
         if report := reports.one(job_id):

@@ -10,12 +10,12 @@ from contextlib import ExitStack, contextmanager
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request, Response, status
 from fastapi.responses import JSONResponse
-from sqlalchemy.exc import OperationalError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from petpacs.config.errors import SettingsError
 from petpacs.config.settings import LOOPBACK, HttpSettings
 from petpacs.config.tls import TlsSettings
+from petpacs.plugin.store.database import cause_of
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +60,8 @@ def with_body_limit(limit_mb: int, app: ASGIApp) -> ASGIApp:
 
 
 async def storage_failed(_request: Request, error: Exception) -> Response:
-    """A handler for OSError and OperationalError. 503 makes a worker wait and keep its results."""
-    cause = error.orig if isinstance(error, OperationalError) else getattr(error, "strerror", "")
+    """A handler for STORAGE_ERRORS. 503 makes a worker wait and keep its results."""
+    cause = cause_of(error)
     logger.error("The data folder failed a request: %s", cause)
     detail = f"The gateway's data folder failed: {cause}."
     return JSONResponse({"detail": detail}, status.HTTP_503_SERVICE_UNAVAILABLE)

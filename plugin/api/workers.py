@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Body, Depends, FastAPI, Header, HTTPException, Request, Response, status
-from sqlalchemy.exc import OperationalError
 
 from petpacs.config.analysis import AnalysisSettings
 from petpacs.config.gateway_client import USER_AGENT
@@ -21,6 +20,7 @@ from petpacs.plugin.api.server import storage_failed
 from petpacs.plugin.api.uploads import read_results
 from petpacs.plugin.delivery.outbox import keep
 from petpacs.plugin.jobs.leases import Leases, NoLeaseError
+from petpacs.plugin.store.database import STORAGE_ERRORS
 from petpacs.plugin.store.objects import ObjectStore, key_of
 from petpacs.plugin.store.trail import Trail
 
@@ -32,11 +32,8 @@ def worker_routes(
 ) -> FastAPI:
     app = FastAPI(
         openapi_url=None,
-        exception_handlers={
-            NoLeaseError: _conflict,
-            OSError: storage_failed,
-            OperationalError: storage_failed,
-        },
+        exception_handlers=dict.fromkeys(STORAGE_ERRORS, storage_failed)
+        | {NoLeaseError: _conflict},
     )
 
     @app.post("/hello", dependencies=[Depends(_same_version)])

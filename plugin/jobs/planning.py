@@ -22,7 +22,7 @@ from petpacs.plugin.jobs.predecessors import earlier_results
 from petpacs.plugin.jobs.states import move
 from petpacs.plugin.selection.select import Entry, RefusedStudy
 from petpacs.plugin.store import audit
-from petpacs.plugin.store.tables import ImageRow, JobRow, JobState
+from petpacs.plugin.store.tables import DeliveryState, ImageRow, JobRow, JobState
 
 
 def plan(
@@ -35,8 +35,8 @@ def plan(
 ) -> list[str]:
     """Bring the jobs of the entries' studies in line with them. Gives the ids of the new jobs.
 
-    Sending a study again, which puts its UID in `just_sent`, asks for another run if the last
-    one failed or had other settings. A patient's older studies never run again for that alone.
+    Sending a PET again, which puts its study in `just_sent`, asks for another run if the last one
+    was lost or had other settings. A patient's older studies never run again for that alone.
     """
     created = []
     for study_uid in dict.fromkeys(entry.study_uid for entry in entries):
@@ -45,13 +45,16 @@ def plan(
             select(JobRow).where(JobRow.study_uid == study_uid, JobRow.state != JobState.SUPERSEDED)
         ).all()
         wanted = {
-            _input_hash(entry, case): entry
-            for entry in entries
-            if entry.study_uid == study_uid and not any(_is_remnant(entry, job) for job in jobs)
+            _input_hash(entry, case): entry for entry in entries if entry.study_uid == study_uid
         }
+        _drop_remnants(session, wanted, jobs, just_sent=study_uid in just_sent)
         outdated = []
         for job in jobs:
-            run_again = study_uid in just_sent and _could_end_otherwise(job, settings)
+            run_again = (
+                study_uid in just_sent
+                and _could_end_otherwise(job, settings)
+                and _pet_came_again(session, job)
+            )
             if run_again or wanted.pop(job.input_hash, None) is None:
                 outdated.append(job)
             else:
@@ -71,9 +74,35 @@ def plan(
 
 
 def _could_end_otherwise(job: JobRow, settings: Settings) -> bool:
-    return job.state in (JobState.FAILED, JobState.CANCELLED) or (
-        job.description is not None and job.description.settings != settings.analysis
+    if job.description is None:
+        return False
+    if job.state is JobState.DONE and job.dismissed:
+        states = {one.state for result in job.results for one in result.deliveries}
+        if states != {DeliveryState.CONFIRMED}:
+            return True
+    is_lost = job.state in (JobState.FAILED, JobState.CANCELLED)
+    return is_lost or job.description.settings != settings.analysis
+
+
+def _pet_came_again(session: Session, job: JobRow) -> bool:
+    """A report or key image that a PACS forwards asks for nothing."""
+    assert job.description is not None
+    since = select(ImageRow.key).where(
+        ImageRow.study_uid == job.study_uid, ImageRow.received_at > job.created_at
     )
+    return not set(session.scalars(since)).isdisjoint(job.description.examination.pet.image_keys)
+
+
+def _drop_remnants(
+    session: Session, wanted: dict[str, Entry], jobs: Sequence[JobRow], *, just_sent: bool
+) -> None:
+    for job in jobs:
+        remnants = [key for key, entry in wanted.items() if _is_remnant(entry, job)]
+        for key in remnants:
+            del wanted[key]
+        if remnants and just_sent:
+            detail = "part of its study came after its images were deleted; send all of it"
+            audit.record(session, job.id, "not run again", detail, level=logging.WARNING)
 
 
 def _is_remnant(entry: Entry, job: JobRow) -> bool:

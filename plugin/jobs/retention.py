@@ -4,6 +4,7 @@ A patient's files go together or not at all. Series are selected across a patien
 a PET that outlived its CT would be analysed again without it.
 """
 
+import math
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -30,6 +31,7 @@ from petpacs.plugin.store.tables import (
 
 RETENTION = "retention"
 LOOK_SECONDS = 300
+_ROUND_SECONDS = 3600
 _DAY_SECONDS = 86_400
 _FILES_PER_LOCK = 200
 _ENDED = (JobState.DONE, JobState.REFUSED, JobState.FAILED)
@@ -41,45 +43,55 @@ class Retention:
     ) -> None:
         self._database = database
         self._objects = objects
-        self._settings = settings
+        self._keep_days = math.inf if settings.keep_days == "forever" else settings.keep_days
+        patience_days = settings.dismiss_after_days
+        self._patience_days = math.inf if patience_days is None else patience_days
+        self._next_round_at = -math.inf
 
     def step(self) -> float:
         # A backup holds the lock until it has copied all that its database refers to.
         with suppress(BlockingIOError), locked(self._objects.folder):
-            if self._settings.keep_days != "forever":
-                cutoff = _days_ago(self._settings.keep_days)
+            if time.time() >= self._next_round_at:
                 with self._database.read() as session:
-                    patient_keys = session.scalars(_quiet_since(cutoff)).all()
+                    quiet = _quiet_for(min(self._keep_days, self._patience_days))
+                    patient_keys = session.scalars(quiet).all()
                 for patient_key in patient_keys:
-                    self._discard(self._expire(patient_key, cutoff))
+                    self._review(patient_key)
+                self._next_round_at = time.time() + _ROUND_SECONDS
             self._discard_strays()
         return LOOK_SECONDS
 
-    def _expire(self, patient_key: str, cutoff: float) -> list[str]:
-        """Gives the keys of the files that may now go."""
-        of_patient = StudyRow.patient_key == patient_key
+    def _review(self, patient_key: str) -> None:
+        """Most verdicts are to wait, and those must not hold up images that need the writer."""
+        with self._database.read() as session:
+            if not any(self._verdict(session, patient_key)):
+                return
         with self._database.write() as session:
-            if session.scalar(_quiet_since(cutoff).where(of_patient)) is None:
-                return []
-            studies = session.scalars(select(StudyRow).where(of_patient)).all()
-            uids = [study.uid for study in studies]
-            jobs = session.scalars(select(JobRow).where(JobRow.study_uid.in_(uids))).all()
-            if not (self._may_go(session, jobs, cutoff) if jobs else self._is_abandoned(studies)):
-                return []
-            return _forget_files(session, uids, [job for job in jobs if not job.expired])
+            to_dismiss, to_delete = self._verdict(session, patient_key)
+            for job_id in to_dismiss:
+                dismiss(session, job_id, RETENTION, f"after {self._patience_days:g} days")
+            keys = _forget_files(session, to_delete) if to_delete else []
+        self._discard(keys)
 
-    def _may_go(self, session: Session, jobs: Sequence[JobRow], cutoff: float) -> bool:
+    def _verdict(self, session: Session, patient_key: str) -> tuple[list[str], list[str]]:
+        """The ids of the jobs to dismiss, and the UIDs of the studies whose files may go."""
+        of_patient = StudyRow.patient_key == patient_key
+        uids = list(session.scalars(select(StudyRow.uid).where(of_patient)))
+        jobs = session.scalars(select(JobRow).where(JobRow.study_uid.in_(uids))).all()
         waiting = [job for job in jobs if not _is_settled(session, job)]
-        if (days := self._settings.dismiss_after_days) is not None:
-            for job in waiting:
-                if job.changed_at <= _days_ago(days) and _has_ended(session, job):
-                    dismiss(session, job.id, RETENTION, f"after {days:g} days")
-        return not waiting and all(job.changed_at <= cutoff for job in jobs)
-
-    def _is_abandoned(self, studies: Sequence[StudyRow]) -> bool:
-        """For a patient without PET, whom nobody can dismiss because there is no job."""
-        days = self._settings.dismiss_after_days
-        return days is not None and all(one.last_received_at <= _days_ago(days) for one in studies)
+        to_dismiss = [
+            job.id
+            for job in waiting
+            if job.changed_at <= _days_ago(self._patience_days) and _has_ended(session, job)
+        ]
+        # A patient without PET has no job that anyone could dismiss.
+        days = self._keep_days if jobs else self._keep_days + self._patience_days
+        may_go = (
+            not waiting
+            and all(job.changed_at <= _days_ago(days) for job in jobs)
+            and session.scalar(_quiet_for(days).where(of_patient)) is not None
+        )
+        return to_dismiss, uids if may_go else []
 
     def _discard_strays(self) -> None:
         """A kill between a file and its row leaves a stray. Each folder has its turn once a day."""
@@ -100,12 +112,15 @@ def _days_ago(days: float) -> float:
     return time.time() - days * _DAY_SECONDS
 
 
-def _quiet_since(cutoff: float) -> Select[str]:
+def _quiet_for(days: float) -> Select[str]:
+    """The patients who have files, and for whom nothing has come in that time."""
     return (
         select(StudyRow.patient_key)
         .where(StudyRow.expired_at.is_(None))
         .group_by(StudyRow.patient_key)
-        .having(func.max(StudyRow.last_received_at) <= cutoff, ~func.max(StudyRow.receiving))
+        .having(
+            func.max(StudyRow.last_received_at) <= _days_ago(days), ~func.max(StudyRow.receiving)
+        )
     )
 
 
@@ -135,11 +150,11 @@ def _has_ended(session: Session, job: JobRow) -> bool:
     )
 
 
-def _forget_files(
-    session: Session, study_uids: Collection[str], jobs: Sequence[JobRow]
-) -> list[str]:
-    keys = list(session.scalars(KEPT_RESULTS.where(JobRow.study_uid.in_(study_uids))))
-    for job in jobs:
+def _forget_files(session: Session, study_uids: Collection[str]) -> list[str]:
+    """Gives their keys."""
+    of_studies = JobRow.study_uid.in_(study_uids)
+    keys = list(session.scalars(KEPT_RESULTS.where(of_studies)))
+    for job in session.scalars(select(JobRow).where(of_studies, ~JobRow.expired)).all():
         job.expired, job.identity_image_key = True, None
         audit.record(session, job.id, "expired", "its files are deleted", actor=RETENTION)
     images = session.execute(

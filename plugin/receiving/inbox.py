@@ -5,18 +5,16 @@ import logging
 import time
 from io import BytesIO
 
-from sqlalchemy import bindparam, select
 from sqlalchemy.dialects.sqlite import Insert, insert
-from sqlalchemy.exc import OperationalError
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.settings import IntakeSettings
 from petpacs.dicom_sr.series import MANUFACTURER
 from petpacs.plugin.receiving.resends import is_same_image
 from petpacs.plugin.selection.header import ImageHeader, read_header
-from petpacs.plugin.store.database import Database
+from petpacs.plugin.store.database import STORAGE_ERRORS, Database, cause_of
 from petpacs.plugin.store.objects import ObjectStore, key_of
-from petpacs.plugin.store.tables import CalledTitleRow, ImageRow, Row, StudyRow
+from petpacs.plugin.store.tables import ArrivalRow, CalledTitleRow, ImageRow, Row, StudyRow
 
 SUCCESS = 0x0000
 OUT_OF_RESOURCES = 0xA700
@@ -34,13 +32,9 @@ def _upsert(table: type[Row], *renewed: str) -> Insert:
 
 _UPSERT_STUDY = _upsert(StudyRow, "patient_key", "last_received_at", "receiving", "expired_at")
 _UPSERT_IMAGE = _upsert(ImageRow, "calling_ae_title", "called_ae_title", "received_at")
+_UPSERT_ARRIVAL = _upsert(ArrivalRow, "is_new")
 _ADD_TITLE = insert(CalledTitleRow).on_conflict_do_nothing()
-_LATEST_VERSION = (
-    select(ImageRow.key)
-    .where(ImageRow.sop_instance_uid == bindparam("uid"))
-    .order_by(ImageRow.received_at.desc())
-    .limit(1)
-)
+_LATEST_VERSION = "SELECT key FROM images WHERE sop_instance_uid = ? ORDER BY received_at DESC"
 
 
 class Inbox:
@@ -56,9 +50,8 @@ class Inbox:
         except RefusedError:
             logger.warning("Refused an object from %r that is not readable DICOM", calling_ae_title)
             return CANNOT_UNDERSTAND
-        except (OSError, OperationalError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error.orig
-            logger.error("Cannot store an object from %r: %s", calling_ae_title, cause)
+        except STORAGE_ERRORS as error:
+            logger.error("Cannot store an object from %r: %s", calling_ae_title, cause_of(error))
             return OUT_OF_RESOURCES
         except Exception:  # pynetdicom would answer with a failure too, but its log is withheld.
             logger.exception("Cannot store an object from %r", calling_ae_title)
@@ -68,10 +61,10 @@ class Inbox:
     def accept(self, content: bytes, calling_ae_title: str, called_ae_title: str) -> None:
         """When this returns, the DICOM file is safe and may be acknowledged.
 
-        Raises RefusedError if it is unreadable, and OSError or OperationalError if the disk fails.
+        Raises RefusedError if it is unreadable, and one of STORAGE_ERRORS if the disk fails.
         """
         if self._objects.free_bytes() - len(content) < self._settings.min_free_mb * 1_000_000:
-            raise OSError(errno.ENOSPC, f"Less than {self._settings.min_free_mb} MB are free")
+            raise OSError(errno.ENOSPC, "it would leave less than intake.min_free_mb free")
         header = read_header(BytesIO(content), key_of(content))
         if header.manufacturer == MANUFACTURER:
             # A PACS that forwards our results must not count as sending the study again.
@@ -83,8 +76,7 @@ class Inbox:
 
     def _as_already_kept(self, header: ImageHeader, content: bytes) -> tuple[ImageHeader, bytes]:
         """An image that differs from the stored one only in its encoding is that one."""
-        with self._database.read() as session:
-            key = session.connection().scalar(_LATEST_VERSION, {"uid": header.sop_instance_uid})
+        key = self._database.look_up(_LATEST_VERSION, header.sop_instance_uid)
         if key is not None and key != header.key:
             with self._objects.holding([key]):
                 if is_same_image(path := self._objects.path(key), content):
@@ -117,3 +109,11 @@ class Inbox:
             session.connection().execute(_UPSERT_IMAGE, image)
             title = {"study_uid": header.study_uid, "ae_title": called_ae_title}
             session.connection().execute(_ADD_TITLE, title)
+            if header.modality == "PT":
+                arrival = {
+                    "study_uid": header.study_uid,
+                    "calling_ae_title": calling_ae_title,
+                    "called_ae_title": called_ae_title,
+                    "is_new": True,
+                }
+                session.connection().execute(_UPSERT_ARRIVAL, arrival)

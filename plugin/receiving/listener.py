@@ -49,8 +49,6 @@ def listening(settings: DicomSettings, inbox: Inbox, trail: Trail) -> Iterator[i
     ae = AE(settings.ae_title)
     ae.add_supported_context(_VERIFICATION)
     ae.maximum_pdu_size = 1 << 20
-    # A port probe that only connects and closes occupies an association until this time-out.
-    ae.acse_timeout = 5
     ae.maximum_associations = 100
     try:
         server = ae.make_server(

@@ -1,5 +1,6 @@
 """The listener's port: which connections become associations."""
 
+import socket
 import socketserver
 import ssl
 from typing import Any
@@ -8,8 +9,6 @@ from pynetdicom.transport import ThreadedAssociationServer
 
 from petpacs.config.settings import DicomSettings
 from petpacs.plugin.store.trail import Trail
-
-_HANDSHAKE_SECONDS = 10
 
 
 class GuardedServer(ThreadedAssociationServer):
@@ -34,20 +33,24 @@ class GuardedServer(ThreadedAssociationServer):
         return False
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        """pynetdicom shakes hands in the thread that accepts, where one silent peer stops all."""
-        if self._tls:
-            request.settimeout(_HANDSHAKE_SECONDS)
-            try:
+        """In the connection's own thread.
+
+        pynetdicom shakes hands in the one that accepts, where a silent peer would stop all others.
+        """
+        request.settimeout(self.ae.acse_timeout)
+        try:
+            # A port probe would otherwise occupy an association until that times out.
+            if not request.recv(1, socket.MSG_PEEK):
+                raise ConnectionError
+            if self._tls:
                 request = self._tls.wrap_socket(request, server_side=True)
-            except (ssl.SSLEOFError, ConnectionError):
-                return  # A port probe.
-            except OSError as error:
-                cause = getattr(error, "verify_message", None) or getattr(
-                    error, "reason", "silence"
-                )
-                self._trail.note_refusal(client_address[0], f"its TLS handshake failed: {cause}")
-                return
-        super().finish_request(request, client_address)
+        except ssl.SSLError as error:
+            cause = getattr(error, "verify_message", error.reason)
+            self._trail.note_refusal(client_address[0], f"its TLS handshake failed: {cause}")
+        except OSError:
+            request.close()
+        else:
+            super().finish_request(request, client_address)
 
     def shutdown(self) -> None:
         """pynetdicom's would look for this server among those that it started itself."""

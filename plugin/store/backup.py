@@ -22,13 +22,13 @@ from petpacs.config.errors import PetpacsError
 from petpacs.config.locks import locked
 from petpacs.config.progress import Progress, silent
 from petpacs.plugin.store.database import Database
-from petpacs.plugin.store.folder import database_file, holding, make_private, sync
+from petpacs.plugin.store.folder import database_file, has_objects, holding, make_private, sync
 from petpacs.plugin.store.objects import ObjectStore, key_of, path_of
 from petpacs.plugin.store.references import PREFIXES, keys_in_use
 from petpacs.plugin.store.tables import EventRow
 from petpacs.plugin.store.trail import Trail
 
-_DATABASE, _MARK = "backup.sqlite", "README.txt"
+_DATABASE, _UNFINISHED, _MARK = "backup.sqlite", "unfinished.sqlite", "README.txt"
 _MARK_TEXT = "A petpacs backup, with patient data and tokens. `petpacs restore` brings it back.\n"
 # Each file waits for the disk twice.
 _COPIERS = 8
@@ -70,10 +70,12 @@ def restore(backup: Path, data_dir: Path, progress: Progress = silent) -> Tally:
         raise PetpacsError(f"{backup} holds no complete backup.")
     file = database_file(data_dir)
     with holding(data_dir), locked(backup, shared=True):
-        if any(file.parent.glob(f"{file.name}*")):
+        # Images that came after the backup would be unknown to its database, and so be deleted.
+        has_other_files = has_objects(data_dir) and not (file.parent / _UNFINISHED).exists()
+        if has_other_files or any(file.parent.glob(f"{file.name}*")):
             raise PetpacsError(
-                f"{data_dir} has a database, which a restore never overwrites. "
-                f"Move {file.parent} away, or choose another --data-dir."
+                f"{data_dir} holds a gateway's data, which a restore never overwrites. "
+                "Move it away, or choose another --data-dir."
             )
         make_private(file.parent)
         snapshot = _snapshot(backup / _DATABASE, file.parent)
@@ -82,7 +84,8 @@ def restore(backup: Path, data_dir: Path, progress: Progress = silent) -> Tally:
             Trail(database).note(_user(), "restored", f"from {backup.absolute()}")
             with database.read() as session:
                 tally = _copy_objects(session, backup / "objects", objects, progress)
-        _copy_tokens(backup, data_dir)
+        if not (data_dir / "tokens").exists():
+            _copy_tokens(backup, data_dir)
         _put_in_place(snapshot, file)
     return tally
 
@@ -122,7 +125,7 @@ def _check_follows(database: Database, target: Path) -> None:
 
 def _snapshot(source: Path, folder: Path) -> Path:
     """One moment of the database, read through and written anew, so that damage shows now."""
-    snapshot = folder / "unfinished.sqlite"
+    snapshot = folder / _UNFINISHED
     for leftover in folder.glob(f"{snapshot.name}*"):
         leftover.unlink()
     try:

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from alembic import command
@@ -12,12 +12,20 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session
 
 from petpacs.config.errors import SettingsError
 from petpacs.plugin.store import audit
 from petpacs.plugin.store.folder import make_private
+
+STORAGE_ERRORS = (OSError, OperationalError, sqlite3.OperationalError)
+"""What a full or failing disk raises."""
+
+
+def cause_of(error: Exception) -> str:
+    """Of one of those, without the path or the statement, which can hold patient data."""
+    return str(error.strerror if isinstance(error, OSError) else getattr(error, "orig", error))
 
 
 class Database:
@@ -43,6 +51,13 @@ class Database:
     def read(self) -> Session:
         """A consistent snapshot, which neither waits for writers nor holds them up."""
         return Session(self._engine)
+
+    def look_up(self, sql: str, *parameters: str) -> str | None:
+        """The first value. For a query made for each image, where a session costs far more."""
+        with closing(self._engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            cursor.execute(sql, parameters)
+            return next((str(row[0]) for row in cursor.fetchall()), None)
 
     @contextmanager
     def write(self) -> Iterator[Session]:

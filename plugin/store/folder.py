@@ -40,12 +40,16 @@ def database_file(folder: Path) -> Path:
     return folder / "database" / "gateway.sqlite"
 
 
+def has_objects(folder: Path) -> bool:
+    return any(folder.glob("objects/??/*"))
+
+
 def check_has_its_database(folder: Path) -> None:
     """A new database would know none of the files, and they would be cleared away as strays."""
-    if not database_file(folder).exists() and any(folder.glob("objects/??/*")):
+    if not database_file(folder).exists() and has_objects(folder):
         raise SettingsError(
-            f"{folder} has images but no database. Bring it back with `petpacs restore`, "
-            "or choose another --data-dir."
+            f"{folder} has images but no database. Put the database back, or move the "
+            "folder away and run `petpacs restore`."
         )
 
 

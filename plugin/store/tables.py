@@ -91,6 +91,18 @@ class CalledTitleRow(Row):
     ae_title: Mapped[str] = mapped_column(primary_key=True)
 
 
+class ArrivalRow(Row):
+    """Each pair of AE titles under which a study's PET has come. Routing follows them all."""
+
+    __tablename__ = "arrivals"
+
+    study_uid: Mapped[str] = mapped_column(ForeignKey("studies.uid"), primary_key=True)
+    calling_ae_title: Mapped[str] = mapped_column(primary_key=True)
+    called_ae_title: Mapped[str] = mapped_column(primary_key=True)
+    is_new: Mapped[bool]
+    """Whether PET has come this way since the study was last routed."""
+
+
 class ImageRow(Row):
     __tablename__ = "images"
 

@@ -11,9 +11,15 @@ from petpacs.plugin.gateway import running_gateway
 from petpacs.plugin.store.trail import REFUSALS_PER_MINUTE, Trail
 from petpacs.worker.service.client import GatewayClient
 from tests.support.findings import make_findings
-from tests.support.peers import small_study
 from tests.support.scripted import write_results
-from tests.support.service import WORKER, complete, quick_settings, submit, worker_client
+from tests.support.service import (
+    WORKER,
+    complete,
+    quick_settings,
+    submit,
+    tiny_study,
+    worker_client,
+)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +70,7 @@ def test_each_route_needs_its_own_token(get, path, role, status):
 
 
 def test_an_admin_reads_findings_and_files(gateway, settings, get):
-    job = submit(gateway, small_study(1)[0])
+    job = submit(gateway, tiny_study(1))
     complete(gateway, settings, job)
 
     (report,) = get("/api/jobs?state=done", "admin").json()
@@ -77,24 +83,25 @@ def test_an_admin_reads_findings_and_files(gateway, settings, get):
 
 def test_a_worker_gets_only_the_images_of_its_job(gateway, settings, tmp_path):
     client = worker_client(gateway, settings)
-    own, other = (client.claim(submit(gateway, small_study(n)[0]).id, WORKER) for n in (2, 3))
+    own, other = (client.claim(submit(gateway, tiny_study(n)).id, WORKER) for n in (2, 3))
 
     with pytest.raises(httpx.HTTPStatusError, match="404"):
         client.download(own, other.job.examination.pet.image_keys, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("number", "flaw"), enumerate(["no findings", "other study", "not DICOM", "odd name"], 10)
+    ("number", "flaw"),
+    [(10, "no findings"), (11, "other study"), (12, "not DICOM"), (13, "odd name")],
 )
 def test_flawed_results_are_not_taken(gateway, settings, tmp_path, number, flaw):
     client = worker_client(gateway, settings)
-    lease = client.claim(submit(gateway, small_study(number)[0]).id, WORKER)
+    lease = client.claim(submit(gateway, tiny_study(number)).id, WORKER)
     write_results(lease.job, tmp_path)
     if flaw == "no findings":
         (tmp_path / "result.json").unlink()
     if flaw == "other study":
         result = dcmread(tmp_path / "seg.dcm")
-        result.StudyInstanceUID = "2.25.1"
+        result.StudyInstanceUID = "2.25.9"
         result.save_as(tmp_path / "seg.dcm")
     if flaw == "not DICOM":
         (tmp_path / "seg.dcm").write_text("text")
@@ -114,7 +121,7 @@ def test_a_worker_with_a_wrong_token_is_told_so(gateway):
 
 
 def test_a_worker_of_another_version_gets_no_job(gateway, settings, monkeypatch):
-    job = submit(gateway, small_study(5)[0])
+    job = submit(gateway, tiny_study(5))
     monkeypatch.setattr("petpacs.config.gateway_client.USER_AGENT", "petpacs/0.0.1")
 
     with pytest.raises(SettingsError, match="another version"):
@@ -123,7 +130,7 @@ def test_a_worker_of_another_version_gets_no_job(gateway, settings, monkeypatch)
 
 
 def test_a_named_token_works_until_it_is_deleted_and_leaves_its_name(gateway, settings, get):
-    job, file = submit(gateway, small_study(6)[0]), settings.tokens_dir / "admin.night-shift"
+    job, file = submit(gateway, tiny_study(6)), settings.tokens_dir / "admin.night-shift"
     file.write_text("a-token-of-enough-letters\n")
     start = gateway.reports.audit()[-1].number
 

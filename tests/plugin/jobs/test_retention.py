@@ -118,6 +118,7 @@ def test_an_expired_study_that_comes_again_changes_nothing(site, part):
     newest = site.submit(again)
 
     assert (newest.id, newest.state) == (job.id, "done")
+    assert newest.events[-1].action == ("expired" if part == "all" else "not run again")
     assert files_after(site, 31) == set()
 
 
@@ -129,6 +130,15 @@ def test_an_expired_study_that_comes_corrected_supersedes_its_result(site):
 
     assert [earlier.job_id for earlier in corrected.supersedes] == [job.id]
     assert len(files_after(site, 31)) == TINY_SLICES + 1
+
+
+def test_a_result_that_was_dismissed_undelivered_is_made_again_on_request(site):
+    job = bring_about(site, "sent nowhere")
+    with site.database.write() as session:
+        dismiss(session, job.id, "admin")
+    files_after(site, 31)
+
+    assert site.submit(tiny_study(1)).supersedes == job.id
 
 
 def test_nothing_goes_during_a_backup(site):

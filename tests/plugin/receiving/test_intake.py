@@ -120,6 +120,9 @@ def test_a_failed_job_runs_again_when_its_own_study_is_resent(site):
     site.receive(small_study(StudyInstanceUID=generate_uid())[0])
     assert states(site.jobs_after()) == ["failed", "queued"]
 
+    site.receive(small_study(Modality="KO", SeriesInstanceUID=generate_uid())[1][:1])
+    assert states(site.jobs_after(81)) == ["failed", "queued"]
+
     site.receive(pet[:1])
     assert states(site.jobs_after(81)) == ["superseded", "queued", "queued"]
 

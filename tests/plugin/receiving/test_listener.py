@@ -26,7 +26,7 @@ def stored_files(settings):
 
 
 def test_it_answers_dcmtk_echo_after_many_port_probes(gateway):
-    for _ in range(15):
+    for _ in range(120):
         socket.create_connection(("127.0.0.1", gateway.dicom_port)).close()
 
     assert (

@@ -101,10 +101,23 @@ def test_nothing_is_overwritten(site, backup, tmp_path):
         back_up(tmp_path / "mistyped", backup)
 
 
-def test_a_gateway_that_has_lost_its_database_waits_for_a_restore(site, backup):
+def test_the_images_of_a_gateway_that_has_lost_its_database_are_left_alone(site, backup):
     site.database.close()
     shutil.rmtree(site.settings.data_dir / "database")
 
     with pytest.raises(SettingsError, match="petpacs restore"), running_gateway(site.settings):
         pass
-    assert restore(backup, site.settings.data_dir).copied == 0
+    with pytest.raises(PetpacsError, match="never overwrites"):
+        restore(backup, site.settings.data_dir)
+
+
+def test_a_restore_that_was_cut_short_goes_on(backup, tmp_path):
+    def interrupt(_stage, done, total):
+        if done == total - 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        restore(backup, tmp_path / "new", interrupt)
+
+    tally = restore(backup, tmp_path / "new")
+    assert tally.copied < tally.files == TINY_SLICES + 1

@@ -31,6 +31,19 @@ def upgrade() -> None:
     op.create_index("ix_results_key", "results", ["key"])
 
     op.create_table(
+        "arrivals",
+        sa.Column("study_uid", sa.String, sa.ForeignKey("studies.uid"), primary_key=True),
+        sa.Column("calling_ae_title", sa.String, primary_key=True),
+        sa.Column("called_ae_title", sa.String, primary_key=True),
+        sa.Column("is_new", sa.Boolean, nullable=False),
+    )
+    op.execute(
+        "INSERT INTO arrivals "
+        "SELECT DISTINCT study_uid, calling_ae_title, called_ae_title, receiving "
+        "FROM images JOIN studies ON uid = study_uid "
+        "WHERE json_extract(header, '$.modality') = 'PT'"
+    )
+    op.create_table(
         "fetches",
         sa.Column("id", sa.String, primary_key=True),
         sa.Column("source", sa.String, nullable=False),
