@@ -49,7 +49,7 @@ class Sections(NamedTuple):
     def of(cls, lesion: Lesion, scene: Scene) -> Self:
         hottest_mm, positions_mm = lesion.hottest_lps_mm, scene.positions_of([lesion])
         centre_mm = (positions_mm.min(axis=0) + positions_mm.max(axis=0)) / 2
-        side_mm = np.maximum(1.25 * np.ptp(positions_mm, axis=0), _CLOSE_UP_MM).max()
+        side_mm = max(1.25 * np.ptp(positions_mm, axis=0).max(), _CLOSE_UP_MM)
         box_mm = centre_mm + np.array([[-side_mm], [side_mm]]) / 2
         return cls(
             Section.of(AXIAL, hottest_mm, scene.body_mm, _WIDE_PX),
@@ -74,14 +74,14 @@ class LesionPage:
             rows, scales = self._pet_alone(), self._scales(with_ct=False)
         tiles = stack((side_by_side(row, _GAP_PX) for row in rows), _GAP_PX)
         pictures = [self._locator(tiles.height), stack([tiles, scales], _GAP_PX)]
-        return page(
-            self._title(), self.findings, [self._figures(), side_by_side(pictures, _GAP_PX)]
-        )
+        content = [self._figures(), side_by_side(pictures, _GAP_PX)]
+        return page(self._title(), self.findings, content)
 
     @property
     def _top_suv(self) -> int:
-        """The top of this page's scales. A fixed one would hide a hot lesion's inner pattern."""
-        return ceil(max(self.lesion.suv_max, 1.5 * self.findings.threshold_suv))
+        """The top of this page's scales. It follows the lesion while the background still shows."""
+        wanted = max(self.lesion.suv_max, 1.5 * self.findings.threshold_suv)
+        return ceil(min(wanted, 2 * BLACK_SUV[self.findings.tracer]))
 
     def _title(self) -> str:
         name = wording.name_lesion(self.lesion)
@@ -90,17 +90,13 @@ class LesionPage:
         return f"{name} of {self.findings.total.lesion_count}"
 
     def _figures(self) -> Image.Image:
-        lesion = self.lesion
+        lesion, uptake_name = self.lesion, wording.total_uptake_name(self.findings.tracer)
         figures = [
             ("Volume", figure(lesion.volume_ml, "mL"), 250),
             ("SUVmax", figure(lesion.suv_max), 200),
             ("SUVpeak", figure(lesion.suv_peak), 200),
             ("SUVmean", figure(lesion.suv_mean), 242),
-            (
-                wording.total_uptake_name(self.findings.tracer),
-                figure(lesion.total_uptake_g, "g"),
-                400,
-            ),
+            (uptake_name, figure(lesion.total_uptake_g, "g"), 400),
             ("PET slice", str(lesion.slice_number), 220),
         ]
         return side_by_side(
@@ -118,22 +114,17 @@ class LesionPage:
     def _with_ct(self, whole_hu: Hu, axial_hu: Hu, *upright_hu: Hu) -> list[list[Image.Image]]:
         whole, axial, *upright = self.sections
         window = _window_for(axial_hu, axial.shares(self.regions, [self.lesion]))
-        return [
-            [
-                self._pet(whole, outlined=True),
-                self._tile(whole, "CT", _windowed(whole_hu)),
-                self._fused(whole, whole_hu, outlined=False),
-            ],
-            [
-                self._tile(
-                    axial, f"CT, {window.name} window", _windowed(axial_hu, window), outlined=True
-                ),
-                *(
-                    self._fused(*pair, outlined=True)
-                    for pair in zip(upright, upright_hu, strict=True)
-                ),
-            ],
+        upper = [
+            self._pet(whole, outlined=True),
+            self._tile(whole, "CT", _windowed(whole_hu)),
+            self._fused(whole, whole_hu, outlined=False),
         ]
+        name = f"CT, {window.name} window"
+        lower = [
+            self._tile(axial, name, _windowed(axial_hu, window), outlined=True),
+            *(self._fused(*pair, outlined=True) for pair in zip(upright, upright_hu, strict=True)),
+        ]
+        return [upper, lower]
 
     def _pet_alone(self) -> list[list[Image.Image]]:
         whole, *close = self.sections
@@ -164,10 +155,11 @@ class LesionPage:
     ) -> Image.Image:
         width_cm = picture.width * on.grid.spacing_mm[0] / 10
         caption = text(f"{on.view.name} {name}, {width_cm:.0f} cm", _CAPTION, _TILE_PX)
-        # A rim sets an outline off from the PET's colours and from bone.
+        # A rim sets a mark off from the PET's colours and from bone.
         ink, rim = (INK, None) if on_white else (WHITE, (0, 0, 0))
         outlines = self._outlines(on, rim) if outlined else None
-        return stack([caption, on.annotated(picture, self.lesion.hottest_lps_mm, ink, outlines)])
+        annotated = on.annotated(picture, self.lesion.hottest_lps_mm, ink, rim, outlines)
+        return stack([caption, annotated])
 
     def _outlines(self, on: Section, rim: Rgb | None) -> Pen:
         """Its neighbours too, lest they seem to have been missed."""

@@ -22,8 +22,8 @@ CORONAL = View("Coronal", ("R", "L"), (1, 0, 0))
 SAGITTAL = View("Sagittal", ("A", "P"), (0, 1, 0))
 
 _STEPS = np.linspace(0, 1, 256)[:, None]
-HOT_METAL = np.rint(255 * np.clip(3 * _STEPS - (0, 1, 2), 0, 1)).astype(np.uint8)
-"""The colour of each grey level: from black through red and yellow to white."""
+HOT_METAL = np.rint(255 * np.clip(2.5 * _STEPS - (0, 1, 2), 0, 1)).astype(np.uint8)
+"""The colour of each grey level: through red to pale yellow. White would look like bone."""
 _OPACITY = np.rint(255 * 0.75 * np.sqrt(_STEPS)).astype(np.uint8)
 """Faint uptake leaves the anatomy clear, and the hottest still shows some of it."""
 _TICK_PX = 14
@@ -74,7 +74,12 @@ class Section:
         return self.values(near.holding(within.astype(np.float32)))
 
     def annotated(
-        self, picture: Image.Image, target_mm: ArrayLike, ink: Rgb, outlines: Pen | None = None
+        self,
+        picture: Image.Image,
+        target_mm: ArrayLike,
+        ink: Rgb,
+        rim: Rgb | None,
+        outlines: Pen | None,
     ) -> Image.Image:
         """With side marks, and ticks at the edges that point to the target without hiding it."""
         picture = picture.convert("RGB")
@@ -86,10 +91,9 @@ class Section:
             draw.line((start, y, start + _TICK_PX, y), ink, 2)
         for start in (0, height - _TICK_PX):
             draw.line((x, start, x, start + _TICK_PX), ink, 2)
-        for mark, across in zip(
-            self.view.side_marks, (_TICK_PX + 14, width - _TICK_PX - 14), strict=True
-        ):
-            draw.text((across, 18), mark, ink, font(20, bold=True), "mm")
+        face, inset = font(20, bold=True), _TICK_PX + 14
+        for mark, across in zip(self.view.side_marks, (inset, width - inset), strict=True):
+            draw.text((across, 18), mark, ink, face, "mm", stroke_width=bool(rim), stroke_fill=rim)
         return picture
 
 

@@ -10,12 +10,12 @@ def words_on(monkeypatch):
     """A function that draws one page, and returns all the text that landed within bounds."""
     drawn, draw_text = [], ImageDraw.ImageDraw.text
 
-    def record(self, xy, text, fill, font, anchor):
+    def record(self, xy, text, fill, font, anchor, **stroke):
         left, top, right, bottom = self.textbbox(xy, text, font, anchor)
         width, height = self.im.size
         assert min(left, top, width - right, height - bottom) >= -2, text
         drawn.append(text)
-        draw_text(self, xy, text, fill, font, anchor)
+        draw_text(self, xy, text, fill, font, anchor, **stroke)
 
     def read(draw_page, suv, burden, **changes):
         drawn.clear()
