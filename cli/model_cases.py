@@ -59,20 +59,14 @@ def site_cases(
     models: Segmenters,
 ) -> Iterator[Case]:
     """Nobody outlined them, so the starter's result stands for the truth."""
-    found = False
     for entry in select(read_folder(folder), selection):
         try:
             if isinstance(entry, RefusedStudy):
                 raise entry.error
             if entry.tracer in tracers and (entry.ct or not manifest.needs_ct):
                 yield _site_case(entry, manifest, models)
-                found = True
         except RefusedError as error:
             console(stderr=True).print(f"Left out a study: {error.cause}")
-    if not found:
-        kind = "PET/CT" if manifest.needs_ct else "PET"
-        wanted = " or ".join(tracer.upper() for tracer in tracers)
-        raise RefusedError(f"{folder} holds no usable {wanted} {kind}.", "Give a folder with one.")
 
 
 def _site_case(examination: Examination, manifest: Manifest, models: Segmenters) -> Case:

@@ -1,6 +1,7 @@
 """`petpacs models check`, and its short form."""
 
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 
 import torch
@@ -8,17 +9,19 @@ import torch
 from petpacs.cli.model_cases import simulated_cases, site_cases
 from petpacs.cli.model_choice import means_subtype_model
 from petpacs.cli.terminal import console, progress_bar
-from petpacs.config.errors import ModelError
+from petpacs.config.errors import ModelError, RefusedError
 from petpacs.config.settings import Settings
 from petpacs.config.tracer import Tracer
 from petpacs.worker.segmentation import library
-from petpacs.worker.segmentation.checking.case import Verdict
+from petpacs.worker.segmentation.checking.case import Case, Verdict
 from petpacs.worker.segmentation.checking.check import Report, check_model
+from petpacs.worker.segmentation.device import Device
 from petpacs.worker.segmentation.manifest import read_manifest
 from petpacs.worker.segmentation.models import Segmenters
 
 _STYLES = {Verdict.PASSED: "green", Verdict.DOUBTFUL: "yellow", Verdict.FAILED: "bold red"}
 _SHORT_COUNT = 3
+_SIMULATED = "simulated patients"
 
 
 def check_models(
@@ -41,37 +44,43 @@ def check_models(
             tracers_by_folder.setdefault(folder, []).append(each)
     if not tracers_by_folder:
         raise ModelError(f"The model was not trained for {str(tracer).upper()}.")
-    reports = []
+    models, reports = Segmenters(settings.worker.device), []
     for folder, tracers in tracers_by_folder.items():
         console().print(f"Checking {library.name_of(folder)}", style="bold")
-        reports.append(_check(folder, tracers, scans, count, settings, thorough=True))
+        manifest = read_manifest(folder)
+        if scans is None:
+            cases, kind = simulated_cases(manifest, tracers, models), _SIMULATED
+        else:
+            cases = site_cases(scans, manifest, tracers, settings.selection, models)
+            kind = "the site's scans, as the starter reads them"
+        if first := next(cases, None):
+            cases = islice(chain([first], cases), count)
+            reports.append(_check(folder, cases, kind, settings, models.device, thorough=True))
+        else:
+            wanted = " or ".join(each.upper() for each in tracers)
+            console().print(f"  There is no usable {wanted} PET{'/CT' * manifest.needs_ct} for it.")
+    if not reports:
+        raise RefusedError(f"{scans} holds no scan for the model.", "Give a folder with one.")
     return not any(report.failed for report in reports)
 
 
 def check_briefly(folder: Path, settings: Settings) -> Report:
-    tracers = list(read_manifest(folder).thresholds)
-    return _check(folder, tracers, None, _SHORT_COUNT, settings, thorough=False)
+    manifest, models = read_manifest(folder), Segmenters(settings.worker.device)
+    cases = islice(simulated_cases(manifest, list(manifest.thresholds), models), _SHORT_COUNT)
+    return _check(folder, cases, _SIMULATED, settings, models.device, thorough=False)
 
 
 def _check(
     folder: Path,
-    tracers: list[Tracer],
-    scans: Path | None,
-    count: int,
+    cases: Iterable[Case],
+    kind: str,
     settings: Settings,
+    device: Device,
     *,
     thorough: bool,
 ) -> Report:
-    manifest, models = read_manifest(folder), Segmenters(settings.worker.device)
-    if scans is None:
-        cases, kind = simulated_cases(manifest, tracers, models), "simulated patients"
-    else:
-        cases = site_cases(scans, manifest, tracers, settings.selection, models)
-        kind = "the site's scans, as the starter reads them"
     with progress_bar() as progress:
-        report = check_model(
-            folder, islice(cases, count), kind, models.device, progress, thorough=thorough
-        )
+        report = check_model(folder, cases, kind, device, progress, thorough=thorough)
     out = console()
     for remark in report.remarks:
         out.print(f"  {remark.verdict:<8}", style=_STYLES[remark.verdict], end="")
@@ -80,7 +89,7 @@ def _check(
         mirror = settings.analysis.mirror
         out.print(
             f"  A scan takes about {_duration(report.scan_seconds(mirror=mirror))} on "
-            f"{models.device}. Folds: {report.fold_count}. "
+            f"{device}. Folds: {report.fold_count}. "
             f"Mirrored views: {report.view_count if mirror else 1}."
         )
     return report

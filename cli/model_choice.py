@@ -49,8 +49,7 @@ def use_model(
 def remove_model(name: str, settings: AnalysisSettings, *, subtype: bool) -> None:
     """It need not be readable: this is also how a damaged model goes."""
     subtype = means_subtype_model(name, None, subtype=subtype)
-    kind, uses = ("subtype", ["subtype"]) if subtype else ("segmentation", list(map(str, Tracer)))
-    folders = folders_of_kind(kind, name)
+    folders = folders_of_kind("subtype" if subtype else "segmentation", name)
     if not folders:
         raise _not_installed(name)
     if len(folders) > 1:
@@ -58,16 +57,26 @@ def remove_model(name: str, settings: AnalysisSettings, *, subtype: bool) -> Non
         raise ModelError(f"{name!r} has several versions. Give one of {names}.")
     with workspace() as scratch:
         folders[0].rename(scratch / "removed")
-    chosen = read_choices().model_dump()
-    if orphaned := [use for use in uses if _was_last(chosen[use], folders[0], kind)]:
-        _choose(orphaned, AUTOMATIC)
+    _choose(_orphaned_choices(folders[0], subtype=subtype), AUTOMATIC)
     console().print(f"Removed {folders[0].name}.")
     if not subtype:
         show_in_use(settings)
 
 
-def _was_last(chosen: str | None, removed: Path, kind: str) -> bool:
-    return chosen is not None and means(chosen, removed) and not folders_of_kind(kind, chosen)
+def _orphaned_choices(removed: Path, *, subtype: bool) -> list[str]:
+    """Those that named the removed model, and that no other version can serve."""
+    choices = read_choices()
+    if subtype:
+        name = choices.subtype
+        gone = name and means(name, removed) and not folders_of_kind("subtype", name)
+        return ["subtype"] if gone else []
+    return [
+        tracer.value
+        for tracer in Tracer
+        if (name := choices.for_tracer(tracer))
+        and means(name, removed)
+        and not any(tracer in model.manifest.thresholds for model in library.installed(name))
+    ]
 
 
 def _use_subtype_model(name: str, settings: AnalysisSettings) -> None:

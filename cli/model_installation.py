@@ -22,7 +22,7 @@ from petpacs.worker.segmentation.installation.sources import Place, locate, unpa
 from petpacs.worker.segmentation.installation.workspace import workspace
 from petpacs.worker.segmentation.library import Origin, Receipt
 from petpacs.worker.segmentation.manifest import Manifest
-from petpacs.worker.segmentation.weights import CHECKPOINT_FILE, WEIGHTS_FILE, read_fold
+from petpacs.worker.segmentation.weights import CHECKPOINT_FILE, WEIGHTS_FILE, fold_files, read_fold
 
 
 def is_subtype_model(folder: Path) -> bool:
@@ -73,9 +73,8 @@ class Installer:
             manifest = describe(source, completed(answers, source, mirror_axes))
             console().print(manifest.name, style="bold")
             show_manifest(manifest)
-            folder = self._take(
-                source, files, manifest, Origin(source=str(path.resolve())), scratch
-            )
+            origin = Origin(source=str(path.resolve()))
+            folder = self._take(source, files, manifest, origin, scratch)
         self._show_outcome([folder])
 
     @property
@@ -95,8 +94,7 @@ class Installer:
         present = library.installed_folders(f"{release.name}@{version}")
         # A checksum or a file that the user gave must still be looked at.
         if present and not sha256 and not isinstance(place, Path):
-            out.print(f"{present[0].name} is installed already.")
-            return present[0]
+            return self._kept(present[0])
         with workspace() as scratch, ExitStack() as stack:
             root = scratch / "unpacked"
             with progress_bar() as progress:
@@ -114,28 +112,40 @@ class Installer:
         with progress_bar() as progress:
             weights = conversion.convert(source, files, manifest, converted, progress)
         if twin := conversion.installed_twin(converted, weights):
-            console().print(f"{twin.name} is installed already.")
-            return twin
-        seconds = 0 if self.skip_check else self._checked_seconds(converted)
+            return self._kept(twin)
         receipt = Receipt(
             installed_at=datetime.now(UTC),
             origin=origin,
             fingerprint=weights,
-            too_slow=seconds > self.settings.jobs.time_limit_seconds,
+            too_slow=self._proves_too_slow(converted),
         )
         folder = conversion.publish(converted, receipt)
         console().print(f"Installed {folder.name} in {folder}")
         return folder
 
-    def _checked_seconds(self, folder: Path) -> float:
+    def _kept(self, folder: Path) -> Path:
+        """The settings or the machine may have changed since a model was too slow."""
+        console().print(f"{folder.name} is installed already.")
+        receipt = library.Installed.read(folder).receipt
+        if receipt.too_slow and not self._proves_too_slow(folder):
+            draft = folder / f".{library.RECEIPT_FILE}.draft"
+            receipt.model_copy(update={"too_slow": False}).save(draft)
+            draft.replace(folder / library.RECEIPT_FILE)
+        return folder
+
+    def _proves_too_slow(self, folder: Path) -> bool:
+        """Runs the short check, and raises if the model fails it."""
+        if self.skip_check:
+            return False
         console().print("Checking it on simulated patients")
         report = check_briefly(folder, self.settings)
         if report.failed:
             raise ModelError(
-                "The model failed its check, and was not installed. Correct its description, or "
-                "give --skip-check if you are sure of it."
+                "The model failed its check, and was not installed. Give `petpacs models add` the "
+                "right description, or add --skip-check if you are sure of this one."
             )
-        return report.scan_seconds(mirror=self.settings.analysis.mirror)
+        seconds = report.scan_seconds(mirror=self.settings.analysis.mirror)
+        return seconds > self.settings.jobs.time_limit_seconds
 
     def _show_outcome(self, folders: list[Path]) -> None:
         analysis = self.settings.analysis
@@ -148,9 +158,10 @@ class Installer:
                 continue
             why = ""
             if receipt.too_slow:
+                fewer = ", or add --folds 0" if len(fold_files(folder)) > 1 else ""
                 why = (
-                    ": a scan would pass jobs.time_limit_seconds. Install it with --folds 0, set "
-                    "analysis.mirror to false, or raise that limit"
+                    ": a scan would pass jobs.time_limit_seconds. Raise that limit or set "
+                    f"analysis.mirror to false{fewer}, and run this command again"
                 )
             elif manifest.simulated:
                 why = ": it was trained on simulated scans"

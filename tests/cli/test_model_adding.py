@@ -21,7 +21,14 @@ from petpacs.worker.images.volume import Grid, Volume
 from petpacs.worker.segmentation.library import STARTER_FOLDER, installed
 from petpacs.worker.segmentation.manifest import MANIFEST_NAME, read_manifest
 from petpacs.worker.segmentation.models import Segmenters
-from tests.support.models import ONE_LABEL, edit_checkpoints, edit_json, tiny_model, zipped
+from tests.support.models import (
+    ONE_LABEL,
+    edit_checkpoints,
+    edit_json,
+    install_tiny,
+    tiny_model,
+    zipped,
+)
 
 LABELS = {"background": 0, "Urinary_bladder": 1, "primary tumour": 2, "metastases": 3}
 
@@ -198,6 +205,11 @@ def test_a_model_too_slow_for_the_time_limit_does_not_take_over(petpacs, tmp_pat
     assert outcome.status == 0
     assert "In use for FDG: starter" in outcome.out
     assert "does not take over: a scan would pass jobs.time_limit_seconds" in outcome.out
+    assert "run `petpacs models use fdg@" in outcome.out
+
+    monkeypatch.delenv("PETPACS_JOBS__TIME_LIMIT_SECONDS")
+
+    assert "In use for FDG: fdg@" in petpacs("models", "add", model, "--channels", "suv").out
 
 
 @pytest.fixture(scope="module")
@@ -242,4 +254,18 @@ def test_check_catches_them_on_the_sites_scans(petpacs, starter_with_a_ct, tmp_p
 
     assert (outcome.status, other_tracer.status) == (1, 1)
     assert "FAILED  Its channels are swapped" in outcome.out
-    assert "holds no usable PSMA PET/CT" in other_tracer.err
+    assert "There is no usable PSMA PET/CT for it" in other_tracer.out
+
+
+def test_check_passes_over_a_version_for_which_the_site_has_no_scan(petpacs, tmp_path):
+    for tracer in Tracer:
+        install_tiny("site", version=tracer, tracers=tracer, ct=False)
+    write_dicom(
+        simulate(3, Tracer.PSMA, spacing_mm=(12, 12, 12), with_ct=False), tmp_path / "scans"
+    )
+
+    outcome = petpacs("models", "check", "site", "--scans", tmp_path / "scans")
+
+    assert outcome.status == 0
+    assert "There is no usable FDG PET for it.\nChecking site@psma\n" in outcome.out
+    assert "On whole scans, it agrees with nnU-Net's predictor" in outcome.out

@@ -203,7 +203,16 @@ def test_another_models_archive_is_refused(petpacs, published, server, library):
 
         assert outcome.status == 1
         assert "LyROI" in outcome.err
-    assert not (library / "segmentation").exists()
+    assert left_in(library) == []
+
+
+def test_a_model_of_both_tracers_can_be_installed_for_one(petpacs, published):
+    archive = published / LESIONTRACER
+    options = ("--tracer", "psma", "--sha256", sha256(archive), "--skip-check")
+
+    outcome = petpacs("models", "install", archive, *options)
+
+    assert "In use for FDG: starter\nIn use for PSMA: lesiontracer@psma-2024" in outcome.out
 
 
 def test_one_command_changes_the_models_at_a_time_and_clears_what_a_killed_one_left(

@@ -99,3 +99,13 @@ def test_subtype_models_are_chosen_checked_and_removed_alike(petpacs, tmp_path, 
     petpacs("models", "remove", "site@1")
     assert list(library.iterdir()) == []
     assert petpacs("models", "list").status == 0
+
+
+def test_removing_one_tracers_version_frees_that_tracer(petpacs):
+    for tracer in ("fdg", "psma"):
+        install_tiny("site", version=tracer, tracers=tracer, ct=False)
+    petpacs("models", "use", "site")
+
+    outcome = petpacs("models", "remove", "site@psma")
+
+    assert "In use for FDG: site@fdg\nIn use for PSMA: starter\n" in outcome.out

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -35,8 +36,9 @@ class Ensemble:
         return self.folds[0].training.mirror_axes
 
     def networks(self) -> Iterator[torch.nn.Module]:
+        blank = self.plan.build_network(for_training=False)
         for fold in self.folds:
-            network = self.plan.build_network()
+            network = deepcopy(blank)
             load_into(network, fold)
             yield network.eval()
 

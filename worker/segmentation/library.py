@@ -142,8 +142,16 @@ def models_in_use(settings: AnalysisSettings) -> ModelsInUse:
 
 
 def _advice(settings: AnalysisSettings, on_starter: list[Tracer]) -> str:
-    steps = []
-    if missing := [tracer for tracer in on_starter if not _best_first(tracer)]:
+    steps, missing = [], []
+    for tracer in (tracer for tracer in on_starter if not _best_first(tracer)):
+        if slow := _trained_on_patients(tracer):
+            steps.append(
+                f"run `petpacs models use {slow[0].folder.name}` once its {tracer.upper()} scans "
+                "fit into jobs.time_limit_seconds"
+            )
+        else:
+            missing.append(tracer)
+    if missing:
         only = f" --tracer {missing[0]}" if len(missing) == 1 else ""
         steps.append(f"run `{_INSTALL_COMMAND}{only}`")
     for tracer in on_starter:
@@ -158,14 +166,17 @@ def _advice(settings: AnalysisSettings, on_starter: list[Tracer]) -> str:
     )
 
 
-def _best_first(tracer: Tracer) -> list[Installed]:
-    """Of those trained on patients. A PET-only model, installed as a stand-in, displaces none."""
-    suited = [
+def _trained_on_patients(tracer: Tracer) -> list[Installed]:
+    return [
         model
         for model in installed()
-        if tracer in model.manifest.thresholds
-        and not (model.manifest.simulated or model.receipt.too_slow)
+        if tracer in model.manifest.thresholds and not model.manifest.simulated
     ]
+
+
+def _best_first(tracer: Tracer) -> list[Installed]:
+    """A PET-only model, installed as a stand-in, displaces none that takes the CT."""
+    suited = [model for model in _trained_on_patients(tracer) if not model.receipt.too_slow]
     return sorted(
         suited, key=lambda model: (bool(model.manifest.disease), not model.manifest.needs_ct)
     )

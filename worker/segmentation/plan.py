@@ -88,7 +88,8 @@ class Plan:
         except (OSError, ValueError, LookupError, RuntimeError, TypeError, AssertionError) as error:
             raise ModelError(f"The plans in {folder} cannot be read: {error!r}.") from error
 
-    def build_network(self) -> torch.nn.Module:
+    def build_network(self, *, for_training: bool = True) -> torch.nn.Module:
+        """Drawing the weights that training starts from takes seconds."""
         try:
             network: torch.nn.Module = get_network_from_plans(
                 self._architecture,
@@ -96,6 +97,7 @@ class Plan:
                 self.stage.network_arch_init_kwargs_req_import,
                 self.channel_count,
                 self._head_count,
+                allow_init=for_training,
                 deep_supervision=False,
             )
         except (AssertionError, LookupError, RuntimeError, TypeError, ValueError) as error:

@@ -6,6 +6,7 @@ It is the independent answer in `petpacs models check`, and runs the plans that 
 import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ class StockEngine:
         with redirect_stdout(io.StringIO()):
             self._predictor = nnUNetPredictor(device=device.place, allow_tqdm=False)
         self._predictor.manual_initialization(
-            self.plan.build_network(),
+            deepcopy(networks[0]),
             self.plan.manager,
             self.plan.stage,
             [network.state_dict() for network in networks],

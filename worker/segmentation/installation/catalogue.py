@@ -1,8 +1,8 @@
 """The public models that `petpacs models install` knows, and how their authors feed them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from petpacs.config.errors import ModelError
 from petpacs.config.record import Record
@@ -42,6 +42,13 @@ class Release:
     def file_name(self) -> str:
         return self.url.rpartition("/")[2]
 
+    def only_for(self, tracer: Tracer | None) -> Self:
+        if tracer is None or self.tracers == (tracer,):
+            return self
+        if tracer not in self.tracers:
+            raise ModelError(f"{self.name} {self.version} was not trained for {tracer.upper()}.")
+        return replace(self, tracers=(tracer,), version=f"{tracer}-{self.version}")
+
     def manifest(self, folder: Path) -> Manifest:
         """The names of the other labels come from the folder."""
         answers = Answers(
@@ -70,7 +77,7 @@ def _lion(tracer: Tracer, release: str, file: str, dataset: str, label: int, cou
         channels=("suv",),
         lesion_label=label,
         trained_on=f"{count:,} {tracer.upper()} PET scans",
-        licence="Apache-2.0, as its repository states; the weights have no licence of their own",
+        licence="Apache-2.0, as its repository states; none is stated for the weights",
         credit="ENHANCE.PET, doi 10.5281/zenodo.12626789",
     )
 
@@ -129,7 +136,5 @@ def releases_named(name: str, tracer: Tracer | None = None) -> list[Release]:
             f"{name!r} is neither an archive nor one of {', '.join(public_names())}. "
             "`petpacs models add` takes other models."
         )
-    suited = [release for release in named if tracer is None or tracer in release.tracers]
-    if not suited:
-        raise ModelError(f"{named[0].name} was not trained for {str(tracer).upper()}.")
-    return suited
+    suited = [release for release in named if tracer in release.tracers] or named
+    return [release.only_for(tracer) for release in suited]

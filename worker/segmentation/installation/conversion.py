@@ -77,7 +77,7 @@ def convert(
         if network is None:
             plan = Plan.read(source, fold.training.configuration)
             check_fit(manifest, plan)
-            network = plan.build_network()
+            network = plan.build_network(for_training=False)
         convert_fold(network, fold, target / path.parent.name)
     weights = fingerprint(map(file_sha256, fold_files(target)))
     if manifest.version == UNVERSIONED:

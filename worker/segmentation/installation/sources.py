@@ -31,7 +31,7 @@ Place = str | Path
 def locate(name: str, tracer: Tracer | None, source: str | None) -> list[tuple[Release, Place]]:
     """`name` may be an archive. `source` is a mirror, a folder or an archive."""
     if Path(name).is_file():
-        return [(_recognised(Path(name), CATALOGUE), Path(name))]
+        return [(_recognised(Path(name), CATALOGUE).only_for(tracer), Path(name))]
     releases = releases_named(name, tracer)
     if source is None:
         return [(release, release.url) for release in releases]
@@ -71,23 +71,37 @@ def unpacked(
                 f"{found[expected.algorithm]}, and should be {expected.digest}. Fetch it again. "
                 "If it was changed on purpose, give its own checksum with --sha256."
             )
+        if not _holds(archive, release):
+            raise ArchiveError(
+                f"{source} is no archive of {release.name}: it has no {release.layout}."
+            )
         unpack(archive, folder, {CHECKPOINT_FILE}, progress)
     except ArchiveError:
         if not carried:
             archive.unlink()
         raise
-    yield Origin(source=source, sha256=found["sha256"], verified=expected is not None)
+    try:
+        yield Origin(source=source, sha256=found["sha256"], verified=expected is not None)
+    except ModelError as error:
+        if carried:
+            raise
+        raise ModelError(
+            f"{error} The download is kept: to fetch it anew, delete {archive}"
+        ) from error
     if not carried:
         archive.unlink()
 
 
 def _recognised(archive: Path, releases: list[Release]) -> Release:
     """By its layout, because files are renamed on their way."""
-    folders = models_in(archive)
     for release in releases:
-        if any(folder.match(release.layout) for folder in folders):
+        if _holds(archive, release):
             return release
     names = ", ".join(dict.fromkeys(release.name for release in releases))
     raise ModelError(
         f"{archive} is no archive of {names}. `petpacs models add` takes other models."
     )
+
+
+def _holds(archive: Path, release: Release) -> bool:
+    return any(folder.match(release.layout) for folder in models_in(archive))
