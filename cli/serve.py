@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from petpacs.cli.options import BrokerOption, ConfigOption, DataDirOption
-from petpacs.cli.worker import DevicesOption
+from petpacs.cli.worker import DevicesOption, device_flags
 
 
 def serve(
@@ -48,7 +48,7 @@ def serve(
             "http.port": http_port,
             "intake.quiet_seconds": quiet_seconds,
             "delivery.shadow": shadow or None,
-            "worker.device": device,
+            **device_flags(device),
         },
     )
     if send_to is not None:

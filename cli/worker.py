@@ -18,6 +18,15 @@ DevicesOption = Annotated[
 ]
 
 
+def device_flags(text: str | None) -> dict[str, object]:
+    """That option as settings."""
+    if text == "all":
+        return {"worker.devices": text}
+    if text and "," in text:
+        return {"worker.devices": [name.strip() for name in text.split(",")]}
+    return {"worker.device": text, "worker.devices": [] if text else None}
+
+
 def worker(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
@@ -40,7 +49,7 @@ def worker(
             "data_dir": data_dir,
             "broker_url": broker_url,
             "worker.gateway_url": gateway_url,
-            "worker.device": device,
+            **device_flags(device),
         },
     )
     configure_logging(settings.log_level)

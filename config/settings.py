@@ -1,6 +1,5 @@
 """The settings of `petpacs serve` and `petpacs worker`. docs/configuration.md describes each."""
 
-import re
 from collections.abc import Mapping
 from enum import StrEnum
 from ipaddress import IPv4Address
@@ -143,7 +142,9 @@ class RetentionSettings(Record):
 class WorkerSettings(Record):
     local: bool = True
     """Whether `petpacs serve` runs workers of its own."""
-    device: str = "auto"
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    devices: Literal["all"] | tuple[Annotated[str, Field(pattern=r"^cuda:\d+$")], ...] = ()
+    """For one worker on each of these GPUs, instead of one on `device`."""
     min_free_mb: NonNegativeInt = 200
     """With less room for a job's images, the worker leaves jobs to others."""
     gateway_url: HttpUrl | None = None
@@ -151,14 +152,6 @@ class WorkerSettings(Record):
     tls: TlsSettings | None = None
     """An https URL needs it only for a private authority or a client certificate."""
     allow_unencrypted: bool = False
-
-    @field_validator("device")
-    @classmethod
-    def _names_devices(cls, text: str) -> str:
-        text = text.replace(" ", "")
-        if not re.fullmatch(r"auto|cpu|cuda|all|cuda:\d+(,cuda:\d+)*", text):
-            raise ValueError("write auto, cpu, cuda or cuda:N; for a worker per GPU, all or a list")
-        return text
 
     @model_validator(mode="after")
     def _is_encrypted(self) -> Self:

@@ -73,7 +73,7 @@ def running_gateway(settings: Settings) -> Iterator[Gateway]:
         workers = worker_routes(leases, objects, trail, settings.analysis)
         admins = admin_routes(database, reports, trail)
         fetches = Fetches(database, settings.sources)
-        admins.include_router(fetch_routes(fetches))
+        admins.include_router(fetch_routes(fetches, trail))
         mounts = {
             "/worker": guard.only(Role.WORKER, with_body_limit(MAX_RESULTS_MB, workers)),
             "/api": guard.only(Role.ADMIN, with_body_limit(MAX_REQUEST_MB, admins)),

@@ -88,7 +88,7 @@ class Intake:
             if session.scalar(latest) != last_received_at:
                 return False
             created = plan(session, entries, self._settings, just_sent=sent, cases=cases)
-            self._router.address(session, routes, just_sent=sent, created=created)
+            self._router.address(session, routes, created)
             session.execute(update(StudyRow).where(StudyRow.uid.in_(sent)).values(receiving=False))
         if not created:
             logger.info("No new job from %d objects: no PET, or nothing new", len(new_headers))

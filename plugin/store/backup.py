@@ -4,7 +4,7 @@ A backup is a folder. Files are named by their hash, so the next backup into it 
 new ones. The database is put in place last, so a run that is cut short spoils nothing.
 """
 
-import getpass
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -188,4 +188,4 @@ def _put_in_place(snapshot: Path, file: Path) -> None:
 
 
 def _user() -> str:
-    return f"user {getpass.getuser()}"
+    return f"local user {os.getuid()}"

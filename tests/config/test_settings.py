@@ -79,7 +79,7 @@ def test_settings_made_in_code_ignore_the_environment(monkeypatch):
         ("[destinations.a]\nadress = 'A@b:1'", "destinations.a.adress. Did you mean address?"),
         ("[http.tls]\ncertficate_file = 'a'", "Did you mean certificate_file?"),
         ("[http.tls]\nca_file = 'a'", "http.tls: a listener needs a certificate_file"),
-        ("[worker]\ndevice = 'gpu'", "worker.device: write auto, cpu"),
+        ("[worker]\ndevice = 'gpu'", "worker.device: "),
         ("[worker]\ntoken = { path = 'secret' }", "worker.token: write { env"),
         ("[worker]\ngateway_url = 'https://u:secret@a'", "no user or password"),
         ("[retention]\nkeep_days = -1", "retention.keep_days: "),

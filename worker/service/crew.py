@@ -3,7 +3,7 @@
 import logging
 import multiprocessing
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,7 +13,7 @@ from petpacs.config.analysis import AnalysisSettings
 from petpacs.config.errors import ModelError, PetpacsError
 from petpacs.config.logs import configure_logging
 from petpacs.config.protocol import WorkerIdentity
-from petpacs.config.settings import HttpSettings, Settings
+from petpacs.config.settings import HttpSettings, Settings, WorkerSettings
 from petpacs.worker.segmentation.library import models_in_use
 from petpacs.worker.service.analysis import LoadAnalysis, load_pipeline
 from petpacs.worker.service.client import GatewayClient, StoppingError
@@ -33,7 +33,7 @@ def run_workers(
     """For `petpacs worker`. A single worker needs no keeper, and so can exit with its error."""
     with suppress(StoppingError):
         announce_models(GatewayClient(settings, stopping).hello(WorkerIdentity(name=name)))
-        if settings.worker.device == "all" or "," in settings.worker.device:
+        if settings.worker.devices:
             with _crew(settings, name, load, None):
                 wait_for_stop(stopping)
         else:
@@ -70,7 +70,7 @@ def _crew(
 
     def keep_all() -> None:
         keepers = []
-        for number, device in enumerate(_devices(settings.worker.device), start=1):
+        for number, device in enumerate(_devices(settings.worker), start=1):
             own_name = name if number == 1 else f"{name}-{number}"
             worker = settings.worker.model_copy(update={"device": device})
             own = settings.model_copy(update={"worker": worker})
@@ -90,9 +90,9 @@ def _crew(
         foreman.join()
 
 
-def _devices(setting: str) -> list[str]:
-    if setting != "all":
-        return setting.split(",")
+def _devices(settings: WorkerSettings) -> Sequence[str]:
+    if settings.devices != "all":
+        return settings.devices or [settings.device]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         count = pool.submit(_count_gpus).result()
     # Where there is none, one worker is started all the same, and says so.

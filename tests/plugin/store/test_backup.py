@@ -51,7 +51,7 @@ def test_a_running_gateway_is_backed_up_and_goes_on_elsewhere(tmp_path):
     assert (actions.count("backed up"), actions.count("restored")) == (2, 1)
     assert new.token_file("worker").read_text() == token
     assert {stat.S_IMODE(folder.stat().st_mode) for folder in (backup, new.data_dir)} == {0o700}
-    assert "0 new" in command("backup", backup, "--data-dir", new.data_dir)
+    assert "13 files, 2 new" in command("backup", backup, "--data-dir", new.data_dir)
 
 
 @pytest.fixture
