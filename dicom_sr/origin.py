@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from datetime import datetime
 from importlib.metadata import version
 from typing import TypedDict
 
@@ -49,6 +50,7 @@ class Origin:
     ) -> None:
         self._series = output.series
         self._job_id = job_id
+        self._made_at = datetime.now()
         self._models = outcome.models if isinstance(outcome, Findings) else ()
         self._study = patient_and_study(source)
         self._study.SpecificCharacterSet = _character_set(self._study, outcome, output)
@@ -80,8 +82,8 @@ class Origin:
 
     def stamp(self, result: Dataset) -> None:
         result.update(deepcopy(self._study))
-        result.SeriesDate = result.InstanceCreationDate
-        result.SeriesTime = result.InstanceCreationTime
+        result.SeriesDate = f"{self._made_at:%Y%m%d}"
+        result.SeriesTime = f"{self._made_at:%H%M%S}"
         if "PixelData" in result:
             result.ImageComments = self._comments
 

@@ -1,15 +1,14 @@
 """The attributes that file a result under the PET's patient and study."""
 
-import struct
 from contextlib import suppress
 
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
-from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import DA, STR_VR, VR, validate_value
 
+from petpacs.config.selection.attributes import PARSER_ERRORS
 from petpacs.dicom_sr.text import LONG_STRING_BYTES, SHORT_STRING_BYTES, fitted
 
 REQUIRED_EVEN_IF_EMPTY = (
@@ -39,14 +38,6 @@ _COPIED_IF_PRESENT = (
     "IssuerOfAccessionNumberSequence",
 )
 _FORMATTED = {VR.AS, VR.CS, VR.DA, VR.DS, VR.TM}
-_MALFORMED = (
-    BytesLengthException,
-    EOFError,
-    NotImplementedError,
-    OSError,
-    ValueError,
-    struct.error,
-)
 
 
 def patient_and_study(source: Dataset) -> Dataset:
@@ -70,7 +61,7 @@ def patient_and_study(source: Dataset) -> Dataset:
 
 
 def _copy(tag: BaseTag, source: Dataset, target: Dataset) -> None:
-    with suppress(KeyError, *_MALFORMED):
+    with suppress(*PARSER_ERRORS):
         element, vr = source[tag], dictionary_VR(tag)
         if element.is_empty:
             return

@@ -33,6 +33,10 @@ class Analysis:
     """Each voxel's `Region.number`, or 0."""
     assessment: Assessment
 
+    def warned(self, warning: str) -> Self:
+        warnings = (*self.findings.warnings, warning)
+        return replace(self, findings=self.findings.model_copy(update={"warnings": warnings}))
+
     def reassessed(self, assessment: Assessment) -> Self:
         others = [model for model in self.findings.models if model not in self.assessment.models]
         changes = {"subtype": assessment.subtype, "models": (*others, *assessment.models)}

@@ -1,6 +1,7 @@
 """One job from its images to its files, for the worker and for `petpacs analyze`."""
 
-from collections.abc import Sequence
+import logging
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,10 @@ from petpacs.worker.analysis import Analysis, Locate, analyse
 from petpacs.worker.images.ct import CtSeries
 from petpacs.worker.models import Models
 from petpacs.worker.pictures.pages import draw_pages
+from petpacs.worker.pictures.views import draw_views
 from petpacs.worker.subtype.assessment import failed
+
+logger = logging.getLogger(__name__)
 
 
 class _Outputs(NamedTuple):
@@ -34,37 +38,40 @@ def process(
 ) -> Findings:
     """Writes the DICOM objects, a PNG of each page and, last of all, `result.json`."""
     analysis = analyse(job, locate, models, progress)
-    ct = job.examination.ct
-    shows_ct = analysis.findings.lesions and job.output.lesion_pages
-    ct_paths = [locate(key) for key in ct.image_keys] if ct and shows_ct else []
+    analysis, views = _with_views(job, analysis, locate, progress)
     try:
-        outputs = _outputs(job, analysis, ct_paths, progress)
+        outputs = _outputs(job, analysis, views, progress)
     except Exception as error:  # Not even showing the subtype may cost the tumour burden.
         if analysis.findings.subtype.status != "assessed":
             raise
-        outputs = _outputs(job, analysis.reassessed(failed(job, error)), ct_paths, progress)
+        outputs = _outputs(job, analysis.reassessed(failed(job, error)), views, progress)
     _save(outputs, out_dir)
     return outputs.findings
 
 
-def _outputs(
-    job: Job, analysis: Analysis, ct_paths: Sequence[Path], progress: Progress
-) -> _Outputs:
-    findings, pet = analysis.findings, analysis.pet
+def _with_views(
+    job: Job, analysis: Analysis, locate: Locate, progress: Progress
+) -> tuple[Analysis, Pictures]:
+    """The views that can be drawn, and the analysis with a warning of any that cannot."""
     progress("Drawing", 0, 1)
-    draw = partial(
-        draw_pages,
-        suv=pet.suv,
-        regions=analysis.regions,
-        attention=analysis.assessment.attention,
-        lesion_pages=job.output.lesion_pages,
-    )
+    findings, ct, page_count = analysis.findings, job.examination.ct, job.output.lesion_pages
+    shows_ct = findings.lesions and page_count
+    ct_paths = [locate(key) for key in ct.image_keys] if ct and shows_ct else []
+    draw = partial(draw_views, findings, analysis.pet.suv, analysis.regions, page_count)
     try:
-        pictures = draw(findings, ct=CtSeries(ct_paths) if ct_paths else None)
-    except RefusedError as error:
-        warning = f"The CT cannot be read, so lesions are shown on the PET alone. {error.cause}"
-        findings = findings.model_copy(update={"warnings": (*findings.warnings, warning)})
-        pictures = draw(findings)
+        with suppress(RefusedError):
+            return analysis, draw(CtSeries(ct_paths) if ct_paths else None)
+        # The cause is left out, because it can quote a file that is named after the patient.
+        return analysis.warned("The CT is damaged, so lesions are shown on the PET alone."), draw()
+    except Exception:  # The figures are sound, and another attempt would fail alike.
+        logger.exception("Job %s: cannot draw the views", job.id)
+        return analysis.warned("The lesion views and the rotating MIP could not be drawn."), {}
+
+
+def _outputs(job: Job, analysis: Analysis, views: Pictures, progress: Progress) -> _Outputs:
+    findings, pet = analysis.findings, analysis.pet
+    pages = draw_pages(findings, pet.suv, analysis.regions, analysis.assessment.attention)
+    pictures = {**pages, **views}
     progress("Writing DICOM", 0, 1)
     regions = pet.as_stored(analysis.regions)
     objects = build_objects(job.id, findings, pet.sources, regions, pictures, job.output)

@@ -5,13 +5,16 @@ from io import BytesIO
 import numpy as np
 from pydicom import dcmread
 
+from petpacs.config.output import DEFAULT_OUTPUT, ObjectKind
 from petpacs.dicom_sr.objects import build_objects
-from petpacs.dicom_sr.pages import Page
 from tests.support.findings import make_region_frames
 
+_COUNTS = {"summary": 1, "excluded": 1, "subtype": 1, "lesions": 2, "mip": 3}
 PAGES = {
-    page: np.random.default_rng(seed).integers(0, 256, (31, 45, 3), np.uint8)
-    for seed, page in enumerate(Page)
+    ObjectKind(kind): list(
+        np.random.default_rng(seed).integers(0, 256, (count, 31, 45, 3), np.uint8)
+    )
+    for seed, (kind, count) in enumerate(_COUNTS.items())
 }
 
 
@@ -29,9 +32,9 @@ def frames_for(findings, slices):
     return make_region_frames(findings, (len(slices), slices[0].Rows, slices[0].Columns))
 
 
-def results(findings, sources, frames=None, job_id="job"):
+def results(findings, sources, frames=None, job_id="job", output=DEFAULT_OUTPUT):
     frames = frames_for(findings, sources) if frames is None else frames
-    objects = build_objects(job_id, findings, sources, frames, PAGES)
+    objects = build_objects(job_id, findings, sources, frames, PAGES, output)
     return {stem: received(dataset) for stem, dataset in objects.items()}
 
 

@@ -9,6 +9,7 @@ from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
+from petpacs.config.output import ObjectKind, OutputSettings
 from tests.dicom_sr.results import PAGES, encoded, received, results, saved
 from tests.support.findings import MODEL, make_findings
 from tests.support.validators import dciodvfy_errors, dsrdump_errors
@@ -34,15 +35,27 @@ def with_bytes(header, **values):
     return header
 
 
-def test_each_object_is_a_series_of_its_own_in_the_pets_study(pet):
+def test_each_kind_is_a_series_of_its_own_in_the_pets_study(pet):
     issuer = Dataset()
     issuer.LocalNamespaceEntityID = "RIS"
     pet[0].IssuerOfPatientID, pet[0].IssuerOfAccessionNumberSequence = "MAIN", [issuer]
     objects = results(make_findings(), pet)
 
-    numbers = {stem: dataset.SeriesNumber for stem, dataset in objects.items()}
-    assert numbers == {"summary": 9001, "excluded": 9002, "subtype": 9003, "seg": 9010, "sr": 9020}
-    assert len({dataset.SeriesInstanceUID for dataset in objects.values()}) == 5
+    numbers = {stem: (d.SeriesNumber, d.InstanceNumber) for stem, d in objects.items()}
+    assert numbers == {
+        "summary": (9001, 1),
+        "excluded": (9002, 1),
+        "subtype": (9003, 1),
+        "lesions-01": (9004, 1),
+        "lesions-02": (9004, 2),
+        "mip": (9005, 1),
+        "seg": (9010, 1),
+        "sr": (9020, 1),
+        "bookmarks": (9021, 1),
+    }
+    assert len({dataset.SeriesInstanceUID for dataset in objects.values()}) == 8
+    assert len({dataset.SOPInstanceUID for dataset in objects.values()}) == 9
+    assert all(d.SOPClassUID == ObjectKind.of_file(s).sop_class_uid for s, d in objects.items())
     for dataset in objects.values():
         for keyword in (
             *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
@@ -51,15 +64,25 @@ def test_each_object_is_a_series_of_its_own_in_the_pets_study(pet):
         ):
             assert dataset[keyword] == pet[0][keyword]
         assert dataset.Manufacturer == "petpacs"
-        assert dataset.SeriesDate == dataset.InstanceCreationDate
+        assert dataset.SeriesDate <= dataset.InstanceCreationDate
+        assert dataset.SeriesTime == objects["sr"].SeriesTime
         assert dataset.file_meta.TransferSyntaxUID.name == "Explicit VR Little Endian"
 
 
 def test_captures_hold_their_pages(pet):
     objects = results(make_findings(), pet)
 
-    for page, rgb in PAGES.items():
-        np.testing.assert_array_equal(objects[page].pixel_array, rgb)
+    np.testing.assert_array_equal(objects["summary"].pixel_array, PAGES["summary"][0])
+    np.testing.assert_array_equal(objects["lesions-02"].pixel_array, PAGES["lesions"][1])
+    np.testing.assert_array_equal(objects["mip"].pixel_array, PAGES["mip"])
+
+
+def test_a_series_has_the_number_and_description_of_the_settings(pet):
+    output = OutputSettings(series={"seg": {"number": 300, "description": "병변 (AI)"}})
+
+    seg = results(make_findings(), pet, output=output)["seg"]
+
+    assert (seg.SeriesNumber, seg.SeriesDescription) == (300, "병변 (AI)")
 
 
 def test_each_object_names_its_models_and_says_that_it_is_unreviewed(pet):

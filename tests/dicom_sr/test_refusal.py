@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pydicom import Dataset
 
+from petpacs.config.output import EarlierResult
 from petpacs.dicom_sr.findings import Refusal
 from petpacs.dicom_sr.refusal import build_refusal
 from tests.dicom_sr.results import received, saved
@@ -35,6 +36,15 @@ def test_the_picture_shows_the_text(field):
     first, second = (build_refusal("job", r, Dataset()).pixel_array for r in (NO_WEIGHT, other))
 
     assert not np.array_equal(first, second)
+
+
+def test_the_picture_names_a_result_that_it_replaces():
+    earlier = EarlierResult(job_id="a", made_at="2024-01-15T11:05:00Z")
+    first, second = (
+        build_refusal("job", NO_WEIGHT, Dataset(), supersedes=s) for s in ([], [earlier])
+    )
+
+    assert np.count_nonzero(second.pixel_array) > np.count_nonzero(first.pixel_array)
 
 
 def test_endless_text_stays_inside_the_margins(tmp_path):

@@ -1,7 +1,10 @@
+from datetime import datetime
+
 import highdicom as hd
 import numpy as np
 import pytest
 
+from petpacs.config.output import EarlierResult
 from petpacs.config.tracer import Tracer
 from tests.dicom_sr.results import results
 from tests.support.findings import make_findings
@@ -148,3 +151,23 @@ def test_the_report_has_the_form_that_viewers_show(pet):
     assert sr.ConceptNameCodeSequence[0].CodeValue == "126003"
     assert {e.value for e in sr.iterall() if e.keyword == "ContinuityOfContent"} == {"SEPARATE"}
     assert len(texts(sr, "Comment")) == len(groups_of(sr))
+
+
+def test_a_result_names_those_that_it_replaces(pet):
+    made_at = datetime(2024, 1, 15, 11, 5).astimezone()
+    notice = EarlierResult(job_id="first", made_at=made_at, refused=True)
+    earlier = results(make_findings(), pet, job_id="second")["sr"]
+    findings = make_findings(supersedes=(notice, EarlierResult(job_id="second", made_at=made_at)))
+
+    sr = results(findings, pet, job_id="third")["sr"]
+
+    (study,) = sr.PredecessorDocumentsSequence
+    (series,) = study.ReferencedSeriesSequence
+    (report,) = series.ReferencedSOPSequence
+    assert study.StudyInstanceUID == earlier.StudyInstanceUID
+    assert series.SeriesInstanceUID == earlier.SeriesInstanceUID
+    assert report.ReferencedSOPInstanceUID == earlier.SOPInstanceUID
+    of_notice, of_result = texts(sr, "Earlier result")
+    assert "replaces the NOT PROCESSED notice of 2024-01-15 11:05" in of_notice
+    assert "replaces the result of 2024-01-15 11:05" in of_result
+    assert "PredecessorDocumentsSequence" not in earlier

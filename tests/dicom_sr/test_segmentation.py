@@ -198,5 +198,33 @@ def test_untidy_geometry_is_accepted_and_the_voxel_size_comes_from_the_positions
 
 def test_frames_that_do_not_fit_the_sources_are_rejected(pet):
     findings = make_findings()
-    with pytest.raises(ValueError, match="plane positions"):
+    with pytest.raises(ValueError, match="frames"):
         results(findings, pet, make_region_frames(findings, (11, 48, 40)))
+
+
+def test_several_multiframe_sources_that_overlap_are_each_referred_to(pet, tmp_path):
+    findings, parts = make_findings(6), [pet[:7], pet[6:]]
+    frames = frames_for(findings, pet)
+    sources = [multiframe(part, geometry_is_shared=True) for part in parts]
+    objects = results(findings, sources, np.concatenate([frames[:7], frames[6:]]))
+
+    seg, part_of = objects["seg"], {part[0].SOPInstanceUID: part for part in parts}
+    for number in range(1, 7):
+        assert places_in_segment(seg, number) == places_in_pet(frames == number, pet)
+    for _, _, position, source in frames_of(seg):
+        referred = part_of[source.ReferencedSOPInstanceUID][source.ReferencedFrameNumber - 1]
+        assert position == pytest.approx(referred.ImagePositionPatient)
+    assert seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SliceThickness == 8
+    paths = saved(objects, tmp_path)
+    assert dciodvfy_errors(paths["seg"]) + dciodvfy_errors(paths["bookmarks"]) == []
+
+
+def test_long_lesions_share_a_segment_sooner(pet, monkeypatch):
+    monkeypatch.setattr("petpacs.dicom_sr.segments.MAX_SINGLE_FRAMES", 30)
+    frames = np.zeros((12, 48, 40), np.uint8)
+    frames[:, 0, :20] = range(1, 21)
+
+    seg = results(make_findings(20), pet, frames)["seg"]
+
+    assert labels(seg) == {1: "Lesion 1", 2: "Lesion 2", 3: "Lesions 3 to 20"}
+    assert (seg.NumberOfFrames, np.count_nonzero(seg.pixel_array)) == (36, 12 * 20)

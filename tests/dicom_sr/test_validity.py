@@ -3,6 +3,7 @@
 import pytest
 from pydicom import dcmread
 
+from petpacs.config.output import EarlierResult
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr.objects import build_objects
 from tests.dicom_sr.results import PAGES, frames_for, results, saved
@@ -15,12 +16,13 @@ from tests.support.validators import (
     pixelmed_errors,
 )
 
+EARLIER = EarlierResult(job_id="earlier", made_at="2024-01-15T11:05:00Z")
 FINDINGS = {
     "no-lesion-fdg": make_findings(0),
     "nothing-at-all-psma": make_findings(0, 0, Tracer.PSMA, liver=None, warnings=()),
     "only-uncertain-fdg": make_findings(0, 1),
     "one-lesion-fdg": make_findings(1),
-    "one-lesion-psma": make_findings(1, 0, Tracer.PSMA),
+    "one-lesion-psma": make_findings(1, 0, Tracer.PSMA, supersedes=(EARLIER,)),
     "non-hodgkin": make_findings(1, subtype=make_assessed(0.1, 0.5, simulated=True)),
     "200-lesions-psma": make_findings(170, 30, Tracer.PSMA),
 }
@@ -32,7 +34,11 @@ def errors_of(findings, sources, folder):
     return [
         *(error for stem in objects for error in dciodvfy_errors(paths[stem])),
         *dcentvfy_errors(*paths.values()),
-        *dsrdump_errors(paths["sr"]),
+        *(
+            error
+            for stem in paths.keys() & {"sr", "bookmarks"}
+            for error in dsrdump_errors(paths[stem])
+        ),
     ]
 
 
@@ -58,12 +64,13 @@ def test_results_of_a_real_scan_are_valid(real_data, tmp_path, archive, folder, 
     assert errors_of(findings, sources, tmp_path) == []
 
 
-def test_the_report_follows_its_templates(pet, tmp_path, monkeypatch):
+@pytest.mark.parametrize("stem", ["sr", "bookmarks"])
+def test_a_report_follows_its_templates(pet, tmp_path, monkeypatch, stem):
     # PixelMed takes over a minute on 50 groups, and this gives every kind of group in five.
     monkeypatch.setattr("petpacs.dicom_sr.segments.MAX_SINGLE_LESIONS", 1)
-    findings = make_findings(3, 2, subtype=make_assessed(0.1, 0.8))
+    findings = make_findings(3, 2, subtype=make_assessed(0.1, 0.8), supersedes=(EARLIER,))
 
-    assert pixelmed_errors(saved(results(findings, pet), tmp_path)["sr"]) == []
+    assert pixelmed_errors(saved(results(findings, pet), tmp_path)[stem]) == []
 
 
 def test_the_validators_notice_faults(pet, tmp_path):

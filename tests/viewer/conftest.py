@@ -14,6 +14,7 @@ from petpacs.training.simulator.patient import simulate
 from petpacs.worker.images.pet import read_pet
 from petpacs.worker.images.volume import Grid, Volume
 from petpacs.worker.pictures.pages import draw_pages
+from petpacs.worker.pictures.views import draw_views
 from tests.dicom_sr.results import saved
 from tests.support.servers import running_orthanc
 from tests.viewer.ohif import opened_in_ohif
@@ -92,7 +93,8 @@ def _results(pet, foci, job_id, output, drawn=False):
         labels[ellipsoid(pet.suv.grid, focus.centre_mm, focus.radii_mm)] = focus.label
     burden = burden_of(pet.suv, labels, liver=_LIVER)
     findings = findings_of(burden, liver=_LIVER, warnings=("The series “전신” was skipped.",))
-    pictures = draw_pages(findings, pet.suv, burden.regions, lesion_pages=2) if drawn else {}
+    shown = (findings, pet.suv, burden.regions)
+    pictures = draw_pages(*shown) | draw_views(*shown, lesion_pages=2) if drawn else {}
     regions = pet.as_stored(burden.regions)
     return build_objects(job_id, findings, pet.sources, regions, pictures, output)
 

@@ -1,8 +1,11 @@
+from datetime import datetime
+from itertools import chain
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from petpacs.config.output import ObjectKind
+from petpacs.config.output import EarlierResult, ObjectKind
 from petpacs.config.tracer import Tracer
 from petpacs.dicom_sr import palette, wording
 from petpacs.dicom_sr.findings import LiverReference, SeriesUsed
@@ -12,6 +15,7 @@ from petpacs.worker.pictures.excluded import draw_excluded
 from petpacs.worker.pictures.furniture import figure
 from petpacs.worker.pictures.pages import draw_pages
 from petpacs.worker.pictures.summary import draw_summary
+from petpacs.worker.pictures.views import draw_views
 from petpacs.worker.segmentation.result import Label
 from tests.support.findings import MODEL, make_findings
 from tests.worker.measurements.phantoms import blank, burden_of, centred_grid, ellipsoid, stored_as
@@ -31,6 +35,10 @@ def patient(*uptakes):
 def findings_of(burden, **changes):
     measured = {name: getattr(burden, name) for name in ("total", "lesions", "physiological")}
     return make_findings(**{"liver": None, "warnings": ()} | measured | changes)
+
+
+def pictures_of(findings, suv, regions):
+    return draw_pages(findings, suv, regions) | draw_views(findings, suv, regions, lesion_pages=1)
 
 
 def pages_of(suv, labels, **changes):
@@ -87,10 +95,10 @@ def test_the_storage_orientation_changes_no_pixel():
     burden = burden_of(suv, labels)
     findings = findings_of(burden)
 
-    expected = draw_pages(findings, suv, burden.regions)
-    pages = draw_pages(findings, stored_as(suv, "IRA"), stored_as(burden.regions, "IRA"))
+    expected = pictures_of(findings, suv, burden.regions)
+    pages = pictures_of(findings, stored_as(suv, "IRA"), stored_as(burden.regions, "IRA"))
 
-    assert set(pages) == {Page.SUMMARY, Page.EXCLUDED}
+    assert set(pages) == {"summary", "excluded", "lesions", "mip"}
     assert all(np.array_equal(pages[page], expected[page]) for page in pages)
 
 
@@ -164,6 +172,15 @@ def test_lesions_beyond_the_table_are_accounted_for(words_on):
     assert {"12", "201", "203"} <= set(words.split())
 
 
+def test_the_summary_names_the_result_that_it_replaces(words_on):
+    suv, labels = patient()
+    earlier = EarlierResult(job_id="a", made_at=datetime(2024, 1, 15, 11, 5).astimezone())
+
+    words = words_on(draw_summary, suv, burden_of(suv, labels), supersedes=(earlier,))
+
+    assert "This replaces the result of 2024-01-15 11:05" in words
+
+
 def test_no_warning_is_cut(words_on):
     suv, labels = patient()
     warnings = [f"Warning {n}: {'it goes on and on, ' * n}and ends." for n in range(25)]
@@ -191,8 +208,13 @@ def test_any_coverage_gives_a_page_with_room_for_the_viewers_own_text(shape, val
     suv, _ = blank(Grid.axial(shape, (4, 4, 4)), background_suv=0)
     suv.voxels[0] = value
 
-    for page in pages_of(suv, suv.voxels >= 4).values():
-        assert (page.dtype, page.shape[1:]) == (np.uint8, (2304, 3))
+    burden = burden_of(suv, suv.voxels >= 4)
+
+    pages = pictures_of(findings_of(burden), suv, burden.regions)
+
+    assert len({frame.shape for frame in pages.pop(ObjectKind.MIP)}) == 1
+    assert [page.shape[1] for page in chain(*pages.values())] == [2304, 2304] + [1600] * (value > 0)
+    for page in chain(*pages.values()):
         assert page.shape[0] < 1700
         assert (page[:90] == BACKGROUND).all()
         assert (page[-90:] == BACKGROUND).all()
