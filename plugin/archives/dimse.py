@@ -142,7 +142,8 @@ def _query(level: Level, keys: Mapping[str, str]) -> Dataset:
     query.QueryRetrieveLevel = level.value
     if not all(value.isascii() for value in keys.values()):
         query.SpecificCharacterSet = "ISO_IR 192"
-    query.update(dict(keys))
+    for keyword, value in keys.items():
+        setattr(query, keyword, value)
     return query
 
 

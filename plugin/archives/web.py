@@ -33,8 +33,8 @@ from petpacs.plugin.archives.web_session import WebSession, plain_failures, stat
 PAGE_SIZE = 1000
 
 _AS_STORED = (("application/dicom", "*"),)
-# What the makers answer to a request to store nothing.
-_EMPTY_REQUEST_STATUSES = {400, 409, 415, 422}
+# These find fault with the content, so the URL and the credentials were right.
+_REFUSAL_STATUSES = {400, 409, 415, 422}
 
 
 class WebArchive:
@@ -52,17 +52,21 @@ class WebArchive:
             try:
                 reply = client.store_instances([dataset])
             except requests.HTTPError as error:
-                if status_of(error) != requests.codes.conflict:
-                    raise
-                reply = _conflict_reply(error.response)
-        _check_stored(reply, dataset.SOPInstanceUID)
+                if status_of(error) in _REFUSAL_STATUSES:
+                    _check_none_failed(_receipt_in(error.response))
+                raise
+        # A status of 200 or 202 proves nothing.
+        _check_none_failed(reply)
+        listed = items(reply, "ReferencedSOPSequence")
+        if dataset.SOPInstanceUID not in {text(one, "ReferencedSOPInstanceUID") for one in listed}:
+            raise TurnedDownError("its reply does not list the object as stored")
 
     def accepted(self, sop_class_uids: Collection[str]) -> None:
         with self._client(MAX_REPLY_MB) as (client, _):
             try:
                 client.store_instances([])
             except requests.HTTPError as error:
-                if status_of(error) not in _EMPTY_REQUEST_STATUSES:
+                if status_of(error) not in _REFUSAL_STATUSES:
                     raise
 
     def find(self, level: Level, keys: Mapping[str, str]) -> list[Match]:
@@ -143,20 +147,15 @@ def _value(found: Mapping[str, Any], keyword: str) -> str:
     return "\\".join(str(value).strip(" \0") for value in values if value is not None)
 
 
-def _conflict_reply(reply: requests.Response | None) -> Dataset:
-    if reply is not None and reply.headers["Content-Type"].endswith("json") and reply.content:
-        return Dataset.from_json(reply.json())
-    raise TurnedDownError("it answered with HTTP status 409")
+def _receipt_in(reply: requests.Response | None) -> Dataset:
+    """dicomweb-client reads none from a reply with an error status."""
+    if reply is None or reply.headers["Content-Type"] != "application/dicom+json":
+        return Dataset()
+    return Dataset.from_json(reply.content or "{}")
 
 
-def _check_stored(reply: Dataset, sop_instance_uid: str) -> None:
-    """A status of 200 or 202 proves nothing."""
-    for failure in items(reply, "FailedSOPSequence"):
-        reason = text(failure, "FailureReason")
+def _check_none_failed(receipt: Dataset) -> None:
+    if failures := items(receipt, "FailedSOPSequence"):
+        reason = text(failures[0], "FailureReason")
         code = f" with reason 0x{int(reason):04X}" if reason.isdecimal() else ""
         raise TurnedDownError(f"it refused the object{code}")
-    stored = {
-        text(one, "ReferencedSOPInstanceUID") for one in items(reply, "ReferencedSOPSequence")
-    }
-    if sop_instance_uid not in stored:
-        raise TurnedDownError("its reply does not list the object as stored")

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode
 from xml.etree.ElementTree import ParseError
 
 import requests
@@ -50,9 +51,11 @@ class WebSession(requests.Session):
     def _complete(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         # dicomweb-client leaves the port out of this header.
         request.headers.pop("Host", None)
-        # It also writes a space in a query as a plus, which Orthanc takes literally.
+        # It also writes a query like a form, with a plus for a space and more escapes than a URL
+        # needs. Orthanc 1.10 undoes none of them.
         path, mark, query = str(request.url).partition("?")
-        request.url = path + mark + query.replace("+", "%20")
+        fields = parse_qsl(query, keep_blank_values=True)
+        request.url = path + mark + urlencode(fields, safe="/:@", quote_via=quote)
         if self._peer.token:
             request.headers["Authorization"] = f"Bearer {self._peer.token.reveal()}"
         elif self._peer.password:

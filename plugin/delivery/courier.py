@@ -68,7 +68,9 @@ class Courier:
             if not self._still_waits(delivery_id):
                 continue
             try:
-                self._archive.store(Parcel(self._objects.path(result.key), result.sop_class_uid))
+                self._archive.store(
+                    Parcel(self._objects.path(result.key), str(result.sop_class_uid))
+                )
             except OutOfReachError as error:
                 self._pause(delivery_id, str(error))
                 return

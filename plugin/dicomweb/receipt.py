@@ -52,13 +52,8 @@ def _item(outcome: Outcome) -> Dataset:
 
 def _as_xml(dataset: Dataset, parent: Element) -> Element:
     for element in dataset:
-        attribute = SubElement(
-            parent,
-            "DicomAttribute",
-            tag=f"{element.tag:08X}",
-            vr=element.VR,
-            keyword=element.keyword,
-        )
+        names = {"tag": f"{element.tag:08X}", "vr": element.VR, "keyword": element.keyword}
+        attribute = SubElement(parent, "DicomAttribute", names)
         if element.VR == "SQ":
             for number, item in enumerate(element.value, 1):
                 _as_xml(item, SubElement(attribute, "Item", number=str(number)))

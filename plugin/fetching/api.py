@@ -1,15 +1,15 @@
 """The routes by which an admin has a study fetched."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, HTTPException, Query, Request, status
+from fastapi import APIRouter, HTTPException, Request, status
 
 from petpacs.config.errors import RefusedError
+from petpacs.plugin.api.admins import Limit, Position
 from petpacs.plugin.fetching.fetches import Fetches
 from petpacs.plugin.fetching.messages import FetchReport, FetchRequest
+from petpacs.plugin.store.trail import Trail
 
 
-def fetch_routes(fetches: Fetches) -> APIRouter:
+def fetch_routes(fetches: Fetches, trail: Trail) -> APIRouter:
     router = APIRouter(prefix="/fetches")
 
     @router.post("", status_code=status.HTTP_202_ACCEPTED)
@@ -22,15 +22,16 @@ def fetch_routes(fetches: Fetches) -> APIRouter:
 
     @router.get("")
     def latest_fetches(
-        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        request: Request, limit: Limit = 100, offset: Position = 0
     ) -> list[FetchReport]:
         """Newest first."""
+        trail.note(request.state.actor, "listed fetches")
         return fetches.latest(limit, offset)
 
     @router.get("/{fetch_id}")
-    def one_fetch(fetch_id: str) -> FetchReport:
+    def one_fetch(request: Request, fetch_id: str) -> FetchReport:
         if report := fetches.one(fetch_id):
+            trail.note(request.state.actor, "read a fetch", fetch_id)
             return report
         raise HTTPException(status.HTTP_404_NOT_FOUND, "There is no such fetch.")
 

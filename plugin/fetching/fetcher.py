@@ -125,12 +125,12 @@ class Fetcher:
             self._fail(fetch, f"{self._problem(cause)} That was the last of {tries} tries.", cause)
 
     def _wait(self, fetch: FetchRow, cause: str, pause_seconds: float, **values: object) -> None:
+        """One that has begun stays running, so that no half of its study is analysed."""
         problem = self._problem(cause)
         detail = f"{fetch.id} from {self._source}, because {cause}; still trying"
         self._set(
             fetch,
             None if problem == fetch.problem else ("not fetched", detail, logging.WARNING),
-            state=FetchState.WAITING,
             due_at=time.time() + pause_seconds,
             problem=problem,
             **values,

@@ -23,7 +23,7 @@ PATIENTS_BEING_FETCHED = (
     .where(FetchRow.state == FetchState.RUNNING)
     .correlate(None)
 )
-"""Their quiet time does not end, because an archive may pause for long between two series."""
+"""Their quiet time does not end, because an archive may pause or fail in the middle of a study."""
 
 
 class Fetches:

@@ -52,4 +52,4 @@ class FetchReport(Record):
     images: int
     """In the series that have arrived whole."""
     problem: str | None
-    """Why it failed, or why it still waits."""
+    """Why it failed, or what holds it up."""

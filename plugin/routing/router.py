@@ -1,11 +1,12 @@
-"""Choosing the route of each examination."""
+"""Choosing the routes of each examination, and from them its job's destinations."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
 from pydicom import Dataset
-from sqlalchemy import select
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from petpacs.config.connections import Route
@@ -13,73 +14,78 @@ from petpacs.config.errors import RefusedError
 from petpacs.config.job import Examination
 from petpacs.config.selection.files import read_dicom
 from petpacs.config.settings import Settings
+from petpacs.config.tracer import Tracer
 from petpacs.plugin.delivery.outbox import add_deliveries
 from petpacs.plugin.selection.select import Entry, RefusedStudy
+from petpacs.plugin.selection.tracer import identify
 from petpacs.plugin.store import audit
 from petpacs.plugin.store.database import Database
 from petpacs.plugin.store.objects import ObjectStore
-from petpacs.plugin.store.tables import ImageRow, JobRow, JobState
+from petpacs.plugin.store.tables import ArrivalRow, ImageRow, JobRow, JobState
 
 
 class Routed(NamedTuple):
     entry: Entry
-    route: Route | None
-    """None where the site has no routes, so that every destination gets everything."""
+    routes: Sequence[Route]
+    """Empty where the site has none, so that every destination gets everything."""
 
 
 class Router:
     def __init__(self, database: Database, objects: ObjectStore, settings: Settings) -> None:
         self._database = database
         self._objects = objects
-        self._routes = settings.routes
-        self._destinations = settings.live_destinations
+        self._settings = settings
 
     def route(self, entry: Entry) -> Routed:
         """An examination that is not to be analysed becomes a refusal, so that it shows why."""
-        if not self._routes:
-            return Routed(entry, None)
-        route = self._first_route(entry)
-        if route.analyse or isinstance(entry, RefusedStudy) or self._is_analysed(entry):
-            return Routed(entry, route)
+        if not self._settings.routes:
+            return Routed(entry, ())
+        routes = self._routes_of(entry)
+        if analysing := [route for route in routes if route.analyse]:
+            return Routed(entry, analysing)
+        if isinstance(entry, RefusedStudy):
+            return Routed(entry, routes)
+        if self._is_analysed(entry):
+            # Routes that have changed since must not replace a result with a refusal.
+            return Routed(
+                entry, [route.model_copy(update={"destinations": ()}) for route in routes]
+            )
         error = RefusedError(
-            f"The study takes the route {route.name!r}, whose studies are not analysed.",
+            f"The study takes the route {routes[0].name!r}, whose studies are not analysed.",
             "If it should be, change the routes in the settings and send it again.",
         )
-        return Routed(RefusedStudy(entry.study_uid, error, entry.pet.image_keys), route)
+        return Routed(RefusedStudy(entry.study_uid, error, entry.pet.image_keys), routes)
 
-    def address(
-        self,
-        session: Session,
-        routed: Sequence[Routed],
-        *,
-        just_sent: Collection[str],
-        created: Collection[str],
-    ) -> None:
-        """Give the planned jobs their destinations.
-
-        A study that is sent again by another route reaches that route's with no new analysis.
-        """
-        for entry, route in routed:
+    def address(self, session: Session, routed: Sequence[Routed], created: Collection[str]) -> None:
+        """Give the new jobs their destinations, and also each job whose PET has come again."""
+        pet_came = exists().where(ArrivalRow.study_uid == JobRow.study_uid, ArrivalRow.is_new)
+        for entry, routes in routed:
             for job in session.scalars(
                 select(JobRow).where(
                     JobRow.identity_image_key == _first_pet_key(entry),
+                    JobRow.id.in_(created) | pet_came,
                     JobRow.state != JobState.SUPERSEDED,
-                    JobRow.id.in_(created) | JobRow.study_uid.in_(just_sent),
                     ~JobRow.dismissed,
                     ~JobRow.expired,
                 )
             ).all():
-                if route:
-                    _follow(session, job, route)
-                if added := add_deliveries(job, self._destinations):
+                if routes:
+                    _follow(session, job, routes)
+                if added := add_deliveries(job, self._settings.live_destinations):
                     audit.record(session, job.id, "addressed", f"to {_listed(added)}")
+        studies = {entry.study_uid for entry, _ in routed}
+        session.execute(
+            update(ArrivalRow).where(ArrivalRow.study_uid.in_(studies)).values(is_new=False)
+        )
 
-    def _first_route(self, entry: Entry) -> Route:
-        """The PET speaks for the study, by the titles under which it last came."""
+    def _routes_of(self, entry: Entry) -> list[Route]:
+        """For each way in which the PET has come, the first route that fits."""
         key = _first_pet_key(entry)
-        tracer = entry.tracer if isinstance(entry, Examination) else None
         with self._database.read() as session:
-            arrival = session.get_one(ImageRow, key)
+            first = session.get_one(ImageRow, key)
+            arrivals = session.scalars(select(ArrivalRow).filter_by(study_uid=entry.study_uid))
+            ways = {(one.calling_ae_title, one.called_ae_title) for one in arrivals}
+        tracer = self._tracer(entry, first)
 
         @cache
         def image() -> Dataset:
@@ -88,17 +94,27 @@ class Router:
             except RefusedError:
                 return Dataset()  # The analysis reads it too, and tells the user.
 
-        return next(
-            route
-            for route in self._routes
-            if _allows(route.calling_ae_titles, arrival.calling_ae_title)
-            and _allows(route.called_ae_titles, arrival.called_ae_title)
-            and _allows(route.tracers, tracer)
-            and all(rule.is_met_by(image()) for rule in route.attributes)
-        )
+        def first_route(calling: str, called: str) -> Route:
+            return next(
+                route
+                for route in self._settings.routes
+                if _allows(route.calling_ae_titles, calling)
+                and _allows(route.called_ae_titles, called)
+                and _allows(route.tracers, tracer)
+                and all(rule.is_met_by(image()) for rule in route.attributes)
+            )
+
+        taken = [first_route(*way) for way in ways]
+        return [route for route in self._settings.routes if route in taken]
+
+    def _tracer(self, entry: Entry, first: ImageRow) -> Tracer | None:
+        if isinstance(entry, Examination):
+            return entry.tracer
+        with suppress(RefusedError):
+            return identify(first.header, self._settings.selection)[0]
+        return None
 
     def _is_analysed(self, examination: Examination) -> bool:
-        """A copy that a PACS forwards later must not replace a result with a refusal."""
         with self._database.read() as session:
             jobs = session.scalars(
                 select(JobRow.description).where(
@@ -108,13 +124,21 @@ class Router:
             return any(job and job.examination.tracer is examination.tracer for job in jobs)
 
 
-def _follow(session: Session, job: JobRow, route: Route) -> None:
-    """No destination is ever dropped: whoever got a result must also get what corrects it."""
-    earlier = session.get_one(JobRow, job.supersedes).destinations if job.supersedes else None
-    names = sorted({*route.destinations, *(job.destinations or ()), *(earlier or ())})
+def _follow(session: Session, job: JobRow, routes: Sequence[Route]) -> None:
+    chosen = {name for route in routes for name in route.destinations}
+    names = sorted({*chosen, *(job.destinations or ()), *_owed_a_correction(session, job)})
     if names != job.destinations:
         job.destinations = names
-        audit.record(session, job.id, "routed", f"by {route.name!r} to {_listed(names)}")
+        by = " and ".join(repr(route.name) for route in routes)
+        audit.record(session, job.id, "routed", f"by {by} to {_listed(names)}")
+
+
+def _owed_a_correction(session: Session, job: JobRow) -> Iterator[str]:
+    """Whoever was sent an earlier result. A NOT PROCESSED capture gives no claim to one."""
+    while job.supersedes:
+        job = session.get_one(JobRow, job.supersedes)
+        if job.findings:
+            yield from (one.destination for result in job.results for one in result.deliveries)
 
 
 def _first_pet_key(entry: Entry) -> str:

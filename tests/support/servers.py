@@ -40,10 +40,6 @@ class Orthanc:
         for image in images:
             self.http.post("/instances", content=as_file(image)).raise_for_status()
 
-    def run_lua(self, script):
-        """It can define a filter, which holds until the next definition."""
-        self.http.post("/tools/execute-script", content=script).raise_for_status()
-
     def download(self, folder, **query):
         """Write the instances with these attributes into `folder`, and give their paths."""
         folder.mkdir(parents=True, exist_ok=True)

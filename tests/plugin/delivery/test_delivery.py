@@ -59,7 +59,7 @@ def test_an_outage_of_days_costs_one_call_a_minute_and_one_line_for_each_job(set
     with running_gateway(settings.model_copy(update={"delivery": DeliverySettings()})) as gateway:
         for number in range(3):
             complete(gateway, settings, submit(gateway, small_study(number)[0]))
-    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
+    clock = SimpleNamespace(now=round(time.time()) + 100, time=lambda: clock.now)
     monkeypatch.setattr(courier, "time", clock)
     archive = Mock(**{"store.side_effect": OutOfReachError("it is being moved")})
 
@@ -68,11 +68,11 @@ def test_an_outage_of_days_costs_one_call_a_minute_and_one_line_for_each_job(set
         step = courier.Courier(database, objects, DeliverySettings(), "pacs", archive).step
         pauses = []
         for _ in range(10):
-            pauses.append(round(step()))
+            pauses.append(step())
             step()  # Woken early, by another job.
-            clock.now += pauses[-1] + 0.001
+            clock.now += pauses[-1]
         clock.now += 3 * 86_400
-        pauses.append(round(step()))
+        pauses.append(step())
         calls, archive.store.side_effect = archive.store.call_count, None
         clock.now += 61
         step()

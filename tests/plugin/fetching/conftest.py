@@ -83,7 +83,7 @@ class Site:
     def fetch(self):
         """Give each open fetch one try, without its pause."""
         for fetch in self.fetches.latest():
-            if fetch.state == "waiting":
+            if fetch.state in ("waiting", "running"):
                 with self.database.write() as session:
                     session.execute(update(FetchRow).filter_by(id=fetch.id).values(due_at=0))
                 self.fetcher.step()

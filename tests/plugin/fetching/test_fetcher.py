@@ -94,23 +94,31 @@ def test_images_that_went_elsewhere_do_not_count_as_fetched(site):
     assert "only 0 of the 2 images of a PT series" in fetch.problem
 
 
-def test_no_job_starts_while_the_archive_pauses_between_series(tmp_path, monkeypatch):
+def test_no_job_starts_while_a_fetch_is_interrupted(tmp_path, monkeypatch):
     archive, resume = ScriptedArchive(), threading.Event()
     pet, _ = small_study(1, AccessionNumber="A1")
     identity = {key: pet[0].get(key) for key in ("StudyInstanceUID", "PatientID")}
     late = small_study(2, AccessionNumber="A1", **identity)[0]
-    archive.images, archive.close = pet + late, resume.set
-    archive.before_retrieve = lambda uid: uid == late[0].SeriesInstanceUID and resume.wait()
+    archive.images, archive.close = pet + late, lambda: None
+    archive.before_retrieve = failing(
+        OutOfReachError("it does not answer"),
+        lambda uid: uid == late[0].SeriesInstanceUID and not resume.is_set(),
+    )
     monkeypatch.setattr(loops, "archive_of", lambda *_: archive)
-    settings = quick_settings(tmp_path, sources={"pacs": {"address": "PACS@127.0.0.1:104"}})
+    settings = quick_settings(
+        tmp_path,
+        sources={"pacs": {"address": "PACS@127.0.0.1:104"}},
+        delivery={"first_retry_seconds": 1000, "longest_retry_seconds": 1000},
+    )
 
     with running_gateway(settings) as gateway:
         fetch = gateway.fetches.request(BY_NUMBER, "admin")
-        wait_for(lambda: gateway.fetches.one(fetch.id).images)
+        wait_for(lambda: gateway.fetches.one(fetch.id).problem)
         # Patients are settled in the order of arrival, so this one's job would come second.
         other = submit(gateway, small_study(3)[0])
         assert [job.study_uid for job in gateway.reports.latest()] == [other.study_uid]
         assert other.study_uid != identity["StudyInstanceUID"]
 
         resume.set()
+        gateway.fetches.request(BY_NUMBER, "admin")
         wait_for_job(gateway.reports, lambda job: job.study_uid == identity["StudyInstanceUID"])

@@ -152,4 +152,4 @@ def test_a_study_that_the_archive_will_not_list_or_give_blocks_no_other(site):
     site.poll(3)
 
     assert site.has_exactly(good)
-    assert sorted(fetch.state for fetch in site.fetches.latest()) == ["done", "waiting"]
+    assert sorted(fetch.state for fetch in site.fetches.latest()) == ["done", "running"]
