@@ -24,7 +24,7 @@ _STYLES = {"Study": "bold", "Warning": "yellow", _REFUSED: "red"}
 def explain_folder(folder: Path, tracer: Tracer | None, settings: SelectionSettings) -> bool:
     """Whether every examination would be analysed. Loads no model, and writes nothing."""
     with progress_bar() as progress:
-        headers = read_folder(folder, progress)
+        headers = read_folder(folder, progress, warn=console(stderr=True).print)
     if not (entries := select(headers, settings, tracer)):
         raise no_pet_in(folder)
     explainer, out, refused = _Explainer(headers), console(), 0

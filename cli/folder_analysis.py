@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -15,13 +16,14 @@ from petpacs.config.job import Examination, Job
 from petpacs.config.output import ObjectKind
 from petpacs.config.protocol import FINDINGS_FILE
 from petpacs.config.selection.attributes import printable
+from petpacs.config.selection.files import read_dicom
 from petpacs.config.settings import Settings
 from petpacs.config.tracer import Tracer
-from petpacs.dicom_sr.findings import RefusedResult
+from petpacs.dicom_sr.findings import Refusal, RefusedResult
 from petpacs.plugin.clinical.records import Records
 from petpacs.plugin.clinical.request import read_request
 from petpacs.plugin.selection.folder import read_folder
-from petpacs.plugin.selection.select import RefusedStudy, no_pet_in, select
+from petpacs.plugin.selection.select import Entry, RefusedStudy, no_pet_in, select
 
 if TYPE_CHECKING:
     from petpacs.worker.models import Models
@@ -36,8 +38,8 @@ def analyse_folder(
     stated_by = "stated by the user (--pretreatment)" if pretreatment else None
     try:
         with progress_bar() as progress:
-            entries = select(read_folder(folder, progress), settings.selection, tracer)
-        if not entries:
+            headers = read_folder(folder, progress, warn=console(stderr=True).print)
+        if not (entries := select(headers, settings.selection, tracer)):
             raise no_pet_in(folder)
     except RefusedError as error:
         _refuse(error, _emptied(out / "no-examination"))
@@ -61,11 +63,14 @@ def analyse_folder(
                 records.case(request).context if entry.tracer is Tracer.FDG else ClinicalContext()
             )
             _analyse(entry, clinical, out_dir, settings)
-        except RefusedError as error:
-            _refuse(error, out_dir)
-            all_done = False
-        except ModelError as error:
-            _refuse(RefusedError(str(error), "Choose another model for this scan."), out_dir)
+        except (RefusedError, ModelError) as error:
+            refusal = (
+                error
+                if isinstance(error, RefusedError)
+                else RefusedError(str(error), "Choose another model for this scan.")
+            )
+            _write_notice(entry, refusal, out_dir, settings)
+            _refuse(refusal, out_dir)
             all_done = False
     return all_done
 
@@ -102,7 +107,21 @@ def _refuse(error: RefusedError, out_dir: Path) -> None:
     console(stderr=True).print(f"petpacs: refused ({out_dir}): {error}")
 
 
-def _folder_names(entries: list[Examination | RefusedStudy]) -> list[str]:
+def _write_notice(entry: Entry, error: RefusedError, out_dir: Path, settings: Settings) -> None:
+    """Whoever sends the folder to a PACS must not leave a refused study looking negative."""
+    from petpacs.dicom_sr.refusal import build_refusal
+
+    if isinstance(entry, RefusedStudy) and entry.identity_conflict:
+        return
+    keys = entry.image_keys if isinstance(entry, RefusedStudy) else entry.pet.image_keys
+    with suppress(RefusedError):  # The file has become unreadable, as the refusal will say.
+        source = read_dicom(Path(keys[0])).header
+        refusal = Refusal(reason=error.cause, remedy=error.remedy)
+        notice = build_refusal(str(uuid.uuid4()), refusal, source, settings.output)
+        notice.save_as(out_dir / f"{ObjectKind.REFUSAL}.dcm", enforce_file_format=True)
+
+
+def _folder_names(entries: list[Entry]) -> list[str]:
     """The same on every run, and safe whatever the UIDs hold."""
     seen: Counter[str] = Counter()
     names = []

@@ -22,14 +22,18 @@ def suv(
     from petpacs.worker.images.pet import read_pet
 
     check_nifti_name(out)
-    series, warnings = select_pet(read_folder(folder), SelectionSettings())
+    series, warnings = select_pet(read_folder(folder, warn=_warn), SelectionSettings())
     pet = read_pet([Path(key) for key in series.image_keys])
     # The mark goes along, so that a model trained on this file is known to be a simulated one.
     simulated = text(pet.sources[0], "ManufacturerModelName") == SIMULATOR_MODEL_NAME
     write_nifti(pet.suv, out, SIMULATOR_MODEL_NAME if simulated else "")
     for warning in (*warnings, *pet.warnings):
-        typer.echo(f"Warning: {warning}", err=True)
+        _warn(warning)
     typer.echo(
         f"Wrote {out}: series {quoted(series.description)}, {pet.series.slice_count} slices, "
         f"SUVmax {pet.suv.voxels.max():.2f}."
     )
+
+
+def _warn(warning: str) -> None:
+    typer.echo(f"Warning: {warning}", err=True)

@@ -37,14 +37,20 @@ class DicomFile:
     name: str
     """The subject of a sentence about this file."""
     source: Path | BinaryIO
+    deflated_from: int | None
+    """Where the deflated bytes begin. They are inflated for each read, so that none pile up."""
 
     def check_whole(self) -> None:
         if self.pixel_data and self.pixel_data.length is None:
+            # This may be shown in a picture, and a file's name may hold the patient's.
             instance = quoted(text(self.header, "InstanceNumber"))
-            raise RefusedError(f"{self.name}, of instance {instance}, is cut short.", SEND_AGAIN)
+            raise RefusedError(f"The file of instance {instance} is cut short.", SEND_AGAIN)
 
     def read(self, start: int, length: int) -> bytes:
         with _opened(self.source, self.name) as file:
+            if self.deflated_from is not None:
+                file.seek(self.deflated_from)
+                file = _inflated(file, self.name)
             file.seek(start)
             if len(content := file.read(length)) < length:
                 raise EOFError
@@ -60,8 +66,9 @@ def read_dicom(source: Path | BinaryIO) -> DicomFile:
             file, explicit_vr=True, little_endian=True, last_tag=_LAST_META_TAG
         )
         syntax = text(meta, "TransferSyntaxUID")
+        deflated_from = None
         if syntax == uid.DeflatedExplicitVRLittleEndian:
-            source = file = _inflated(file, name)
+            deflated_from, file = file.tell(), _inflated(file, name)
         start = _peek(file, 6)
         if not start:
             raise EOFError
@@ -72,7 +79,7 @@ def read_dicom(source: Path | BinaryIO) -> DicomFile:
             file, explicit_vr=explicit_vr, little_endian=little_endian
         )
     header.set_original_encoding(not explicit_vr, little_endian, encodings_of(header))
-    return DicomFile(header, syntax, pixel_data, name, source)
+    return DicomFile(header, syntax, pixel_data, name, source, deflated_from)
 
 
 @contextmanager

@@ -1,22 +1,26 @@
 """The headers of the DICOM files in a folder."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.progress import Progress, silent
-from petpacs.config.selection.attributes import printable, quoted
+from petpacs.config.selection.attributes import printable
 from petpacs.config.selection.files import NotAnImageError
 from petpacs.plugin.selection.header import ImageHeader, read_header
 
 _DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".ima"})
 
 
-def read_folder(folder: Path, progress: Progress = silent) -> list[ImageHeader]:
+def read_folder(
+    folder: Path, progress: Progress = silent, warn: Callable[[str], None] | None = None
+) -> list[ImageHeader]:
     """Search at any depth, leaving out files of other kinds.
 
     A damaged file may have been the last slice of a volume, where it would leave no gap. So the
     images beside it carry a warning, and the other studies in the folder go on untouched.
+    Only `warn` learns its name, which may hold the patient's and must stay out of the results.
     """
     paths = _files_in(folder)
     headers: dict[Path, ImageHeader] = {}
@@ -30,7 +34,10 @@ def read_folder(folder: Path, progress: Progress = silent) -> list[ImageHeader]:
         progress("Reading headers", done, len(paths))
     if damaged and not headers:
         raise next(error for errors in damaged.values() for error in errors.values())
-    warnings = {parent: _warning(list(files)) for parent, files in damaged.items()}
+    if warn:
+        for parent, errors in damaged.items():
+            warn(f"In {printable(str(parent))}: {next(iter(errors.values())).cause}")
+    warnings = {parent: _warning(len(files)) for parent, files in damaged.items()}
     return [
         header.model_copy(update={"folder_warning": warnings.get(path.parent)})
         for path, header in headers.items()
@@ -57,9 +64,6 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(files)
 
 
-def _warning(damaged: list[Path]) -> str:
-    others = f" and {len(damaged) - 1} more" if len(damaged) > 1 else ""
-    return (
-        f"The file {quoted(damaged[0].name)}{others} beside the images could not be read, "
-        "so slices may be missing."
-    )
+def _warning(count: int) -> str:
+    files = "A file" if count == 1 else f"{count} files"
+    return f"{files} beside the images could not be read, so slices may be missing."

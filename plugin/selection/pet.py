@@ -2,6 +2,8 @@
 
 import re
 
+from pydicom.uid import EnhancedPETImageStorage
+
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import SelectionSettings
 from petpacs.config.selection.attributes import named, quoted
@@ -90,9 +92,13 @@ def _check_is_quantitative(series: Series) -> None:
             _REMEDY,
         )
     if details.attenuation_corrected is False:
-        raise RefusedError(
-            f"It is not corrected for attenuation: {named('CorrectedImage')} lacks ATTN.", _REMEDY
+        is_enhanced = series.header.sop_class_uid == EnhancedPETImageStorage
+        evidence = (
+            f'{named("AttenuationCorrected")} is "NO"'
+            if is_enhanced
+            else f"{named('CorrectedImage')} lacks ATTN"
         )
+        raise RefusedError(f"It is not corrected for attenuation: {evidence}.", _REMEDY)
 
 
 def _shows_limbs_alone(series: Series) -> bool:

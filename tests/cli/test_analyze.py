@@ -127,8 +127,18 @@ def test_an_earlier_result_does_not_stand_beside_a_refusal(petpacs, tmp_path):
         saved(changed(pet_images(), PatientWeight=weight_kg), tmp_path / name)
         petpacs("analyze", tmp_path / name, "--out", tmp_path / "out")
 
-    assert [path.name for path in (tmp_path / "out").glob("*/*")] == ["result.json"]
+    notice, result = sorted((tmp_path / "out").glob("*/*"))
+    assert (notice.name, result.name) == ("not-processed.dcm", "result.json")
+    assert dcmread(notice).StudyInstanceUID == pet_images()[0].StudyInstanceUID
     assert results(tmp_path / "out")[0]["status"] == "refused"
+
+
+def test_two_patients_in_one_study_get_no_dicom_object(petpacs, tmp_path):
+    saved(pet_images() + changed(ct_images(), PatientID="OTHER"), tmp_path / "in")
+
+    assert petpacs("analyze", tmp_path / "in", "--out", tmp_path / "out").status == 1
+
+    assert [path.name for path in (tmp_path / "out").glob("*/*")] == ["result.json"]
 
 
 def test_an_unknown_tracer_is_refused_until_it_is_stated(petpacs, tmp_path):

@@ -1,6 +1,7 @@
 """A damaged or lying file gives a refusal, a warning or the true SUVs: never a silent error."""
 
 import re
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,17 @@ from pydicom.tag import Tag
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import SelectionSettings
+from petpacs.dicom_sr.objects import build_objects
 from petpacs.plugin.selection.folder import read_folder
 from petpacs.plugin.selection.select import RefusedStudy, select
 from petpacs.training.simulator.dicom import Maker
+from petpacs.worker.images.ct import read_ct
 from petpacs.worker.images.pet import read_pet
 from petpacs.worker.images.volume import Grid
 from tests.support.encodings.multi_frame import enhanced
 from tests.support.encodings.syntaxes import SYNTAXES, save
-from tests.worker.images.scans import changed, pet_images, saved, small_scan
+from tests.support.findings import make_findings
+from tests.worker.images.scans import changed, ct_images, pet_images, saved, small_scan
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -55,7 +59,7 @@ LIES = [
 
 
 def outcome(folder):
-    """The SUV volume and its warnings, or None after a well-formed refusal."""
+    """The PET and its warnings, or None after a well-formed refusal."""
     try:
         entries = select(read_folder(folder), SelectionSettings())
         for entry in entries:
@@ -67,7 +71,7 @@ def outcome(folder):
     except RefusedError as error:
         assert_is_clear(error)
         return None
-    return pet.suv, [each for each in (*entries[0].warnings, *pet.warnings) if "No CT" not in each]
+    return pet, [each for each in (*entries[0].warnings, *pet.warnings) if "No CT" not in each]
 
 
 def assert_is_clear(error):
@@ -104,9 +108,9 @@ def series(tmp_path_factory):
     for syntax in SYNTAXES:
         for images in (slices, enhanced(slices)):
             paths = save(images, scratch := tmp_path_factory.mktemp("whole"), syntax)
-            suv, warnings = outcome(scratch)
-            assert (suv.grid.shape, warnings) == (GRID.shape, [])
-            assert_has_only_true_values(suv)
+            pet, warnings = outcome(scratch)
+            assert (pet.suv.grid.shape, warnings) == (GRID.shape, [])
+            assert_has_only_true_values(pet.suv)
             found.append(paths)
     return found
 
@@ -115,6 +119,11 @@ def series(tmp_path_factory):
 def by_maker(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("makers")
     return {maker: saved(pet_images(maker, grid=GRID), scratch) for maker in Maker}
+
+
+@pytest.fixture(scope="module")
+def ct_paths(tmp_path_factory):
+    return saved(ct_images()[-3:], tmp_path_factory.mktemp("ct"))
 
 
 @settings(max_examples=200)
@@ -127,8 +136,8 @@ def test_a_truncated_or_replaced_file_never_passes_silently(series, folder, rand
     others = [*OTHER_FILES, random.randbytes(500)]
     contents[index] = random.choice(others) if is_replaced else truncated
     if result := outcome(written(contents, folder)):
-        suv, warnings = result
-        assert_has_only_true_values(suv)
+        pet, warnings = result
+        assert_has_only_true_values(pet.suv)
         assert warnings
 
 
@@ -142,7 +151,7 @@ def test_corrupt_bytes_never_crash(series, folder, random):
         for content in random.choice([contents, contents[:1]]):
             content[place] = byte
     if result := outcome(written(contents, folder)):
-        assert np.isfinite(result[0].voxels).all()
+        assert np.isfinite(result[0].suv.voxels).all()
 
 
 @settings(max_examples=200)
@@ -163,7 +172,31 @@ def test_a_false_attribute_never_gives_a_wrong_number_silently(by_maker, folder,
             tag, vr = Tag(keyword), dictionary_VR(keyword)
             holder[tag] = RawDataElement(tag, vr, len(value), value, 0, False, True)
         image.save_as(paths[index])
-    match outcome(folder):
-        case suv, []:
-            assert suv.grid.shape == GRID.shape
-            assert_has_only_true_values(suv)
+    if result := outcome(folder):
+        pet, warnings = result
+        if not warnings:
+            assert pet.suv.grid.shape == GRID.shape
+            assert_has_only_true_values(pet.suv)
+        if 3 in liars:  # The results take their patient and study from one slice.
+            regions = np.zeros(pet.suv.grid.shape, np.int32)
+            objects = build_objects("1", make_findings(0), pet.sources, regions, {})
+            for each in objects.values():
+                each.save_as(BytesIO(), enforce_file_format=True)
+
+
+@settings(max_examples=60)
+@given(random=st.randoms(use_true_random=True), is_truncated=st.booleans())
+def test_a_damaged_ct_is_read_or_clearly_refused(ct_paths, folder, random, is_truncated):
+    contents = [bytearray(path.read_bytes()) for path in ct_paths]
+    content = random.choice(contents)
+    if is_truncated:
+        del content[random.randrange(len(content)) :]
+    else:
+        content[random.randrange(1200)] = random.randrange(256)
+    try:
+        hu = read_ct(sorted(written(contents, folder).iterdir()), GRID)
+    except RefusedError as error:
+        assert_is_clear(error)
+    else:
+        assert not is_truncated
+        assert np.isfinite(hu.voxels).all()

@@ -64,8 +64,7 @@ class Pixels:
 
     def frame(self, index: int) -> NDArray[np.integer]:
         if self._file.transfer_syntax in uid.UncompressedTransferSyntaxes:
-            content = self._file.read(self._start + index * self._frame_bytes, self._frame_bytes)
-            stored = np.frombuffer(content, self._dtype).reshape(self._shape)
+            stored = np.frombuffer(self._plain_bytes(index), self._dtype).reshape(self._shape)
         else:
             try:
                 stored = self._decompressed(index)
@@ -85,6 +84,16 @@ class Pixels:
         if value is None or value not in allowed:
             raise self.unreadable(f"cannot be read, as {stated(self._file.header, keyword)}")
         return int(value)
+
+    def _plain_bytes(self, index: int) -> bytes:
+        offset = index * self._frame_bytes
+        if self._frame_count > 1 and self._file.deflated_from is not None:
+            return self._kept_inflated[offset : offset + self._frame_bytes]
+        return self._file.read(self._start + offset, self._frame_bytes)
+
+    @cached_property
+    def _kept_inflated(self) -> bytes:
+        return self._file.read(self._start, self._length)
 
     def _decompressed(self, index: int) -> NDArray[np.integer]:
         # A slice's stream is not kept, or a whole series would pile up in memory.

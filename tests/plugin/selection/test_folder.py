@@ -29,11 +29,17 @@ def test_slices_are_found_among_other_files(tmp_path):
 def test_a_damaged_file_warns_only_the_images_beside_it(tmp_path):
     saved(pet_images(), tmp_path / "whole")
     saved(pet_images(seed=2), tmp_path / "hurt")[0].write_bytes(b"")
+    told = []
+    entries = select(read_folder(tmp_path, warn=told.append), SelectionSettings())
     warned = {
-        Path(entry.pet.image_keys[0]).parent.name: any("IM0000" in each for each in entry.warnings)
-        for entry in select(read_folder(tmp_path), SelectionSettings())
+        Path(entry.pet.image_keys[0]).parent.name: any(
+            "not be read" in each for each in entry.warnings
+        )
+        for entry in entries
     }
     assert warned == {"whole": False, "hurt": True}
+    assert told == [f'In {tmp_path / "hurt"}: The file "IM0000" is empty.']
+    assert not any("IM0000" in each for entry in entries for each in entry.warnings)
 
 
 def test_nothing_to_read(tmp_path):
@@ -49,7 +55,7 @@ def test_a_slice_that_is_cut_short_is_named_though_it_is_the_last(tmp_path):
     last = saved(pet_images(), tmp_path)[-1]
     last.write_bytes(last.read_bytes()[:-10])
     (refused,) = select(read_folder(tmp_path), SelectionSettings())
-    assert '"IM0007", of instance "8", is cut short' in refused.error.cause
+    assert 'file of instance "8" is cut short' in refused.error.cause
 
 
 def test_a_ct_that_is_cut_short_does_not_cost_the_pet(tmp_path):

@@ -149,6 +149,11 @@ def test_a_dynamic_enhanced_series_in_several_files_does_not_hide_the_static_one
     assert "dynamic or gated" in chosen.skipped[0].reason
 
 
+def test_an_uncorrected_enhanced_series_is_refused_by_its_own_attribute():
+    images = changed(enhanced(pet_images()), AttenuationCorrected="NO")
+    assert 'Attenuation Corrected (0018,9759) is "NO"' in only(images).error.cause
+
+
 def test_an_enhanced_series_in_counts_is_skipped():
     (image,) = as_new_series(enhanced(pet_images()), "Counts", SeriesNumber=99)
     for groups in image.PerFrameFunctionalGroupsSequence:

@@ -1,8 +1,10 @@
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK
+from pydicom import uid
 
 from petpacs.config.errors import RefusedError
 from petpacs.config.selection import SelectionSettings
@@ -79,10 +81,25 @@ def test_single_planes_get_the_values_of_their_places(tmp_path):
         np.testing.assert_allclose(hu.voxels, hu_at(plane), atol=0.51)
 
 
+def test_a_deflated_series_is_not_held_in_memory(tmp_path):
+    images = ramp_images(Grid.axial((12, 512, 512), (5, 1, 1)))
+    for number, image in enumerate(images):
+        image.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+        image.PixelData = bytes(len(image.PixelData))
+        image.save_as(tmp_path / str(number), enforce_file_format=True)
+    tracemalloc.start()
+    series = CtSeries(list(tmp_path.iterdir()))
+    (hu,) = series.on_each([Grid.axial((12, 2, 2), (5, 1, 1))])
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert not hu.voxels.any()
+    assert held_bytes < 3 * len(images[0].PixelData)
+
+
 def test_a_large_slice_that_is_cut_short_is_refused(tmp_path):
     paths = saved(ramp_images(Grid.axial((3, 512, 512), (5, 1, 1))), tmp_path)
     paths[1].write_bytes(paths[1].read_bytes()[:-1000])
-    with pytest.raises(RefusedError, match='"IM0001", of instance "2", is cut short'):
+    with pytest.raises(RefusedError, match='file of instance "2" is cut short'):
         read_ct(paths, TARGET)
 
 

@@ -191,6 +191,15 @@ def test_private_decay_time(private, elapsed_s):
     assert factor(frame(private)) == after(elapsed_s)
 
 
+def test_germanium_68_is_not_taken_for_gallium():
+    cylinder = frame(
+        RadionuclideCodeSequence=[item(CodeMeaning="^68^Germanium")],
+        RadionuclideHalfLife=2.34e7,
+        RadiopharmaceuticalStartDateTime="2024011209",
+    )
+    assert factor(cylinder) == after(73 * 3600, half_life_s=2.34e7)
+
+
 def test_a_long_lived_nuclide_is_dated_by_its_date_time():
     zirconium = frame(RadionuclideHalfLife=282_280, RadiopharmaceuticalStartDateTime="2024011209")
     assert factor(zirconium) == after(73 * 3600, half_life_s=282_280)

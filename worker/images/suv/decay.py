@@ -17,8 +17,8 @@ _SMALLEST_DOSE_IN_BQ = 10_000
 _SAME_MOMENT = timedelta(seconds=2)
 _EARLIEST_UPTAKE_S = -3600
 _HALF_LIFE_THAT_NEEDS_A_DATE_S = 41_400
-_HALF_LIFE_S_BY_MASS = {"18": 6586.0, "64": 45_720.0, "68": 4063.0, "89": 282_300.0}
-"""Fluorine, copper, gallium and zirconium, with which FDG and the PSMA tracers are made."""
+_KNOWN_HALF_LIVES_S = {"18f": 6586.0, "64c": 45_720.0, "68ga": 4063.0, "89z": 282_300.0}
+"""The nuclides of FDG and the PSMA tracers, by mass number and the start of the element's name."""
 _LONGEST_TIME_S = 1e9
 _DAY = timedelta(days=1)
 _PRIVATE_DECAY_TIMES = ((0x0071, "SIEMENS MED PT", 0x22), (0x0009, "GEMS_PETD_01", 0x0D))
@@ -58,7 +58,9 @@ class Decay:
     def _half_life_s(self) -> float:
         half_life_s = _seconds(self._injection, "RadionuclideHalfLife", per_second=1)
         nuclide = text(first_item(self._injection, "RadionuclideCodeSequence"), "CodeMeaning")
-        known_s = _HALF_LIFE_S_BY_MASS.get(re.sub(r"\D", "", nuclide), half_life_s)
+        key = re.sub(r"\D", "", nuclide) + re.sub(r"[^a-z]", "", nuclide.lower())
+        known = (each for start, each in _KNOWN_HALF_LIVES_S.items() if key.startswith(start))
+        known_s = next(known, half_life_s)
         if not math.isclose(half_life_s, known_s, rel_tol=0.03):
             raise RefusedError(
                 f"SUV cannot be computed: {stated(self._injection, 'RadionuclideHalfLife')}, but "
