@@ -1,6 +1,7 @@
 """Settings from flags, the environment and a TOML file, and plain words for what is wrong."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
@@ -8,13 +9,14 @@ from pathlib import Path
 from typing import TypeVar, get_args
 
 import pydantic_settings
-from pydantic import ValidationError, create_model
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from petpacs.config.errors import SettingsError
 from petpacs.config.record import Record
 
 _PREFIX, _DOT = "PETPACS_", "__"
+_UNION_MEMBER = re.compile(r"\[|^constrained-")
 
 R = TypeVar("R", bound=Record)
 
@@ -57,7 +59,7 @@ def _from_environment(model: type[Record]) -> dict[str, object]:
                 f"The variable {variable} names no setting. Write {_PREFIX}, "
                 f"then the key with {_DOT} for each dot, as in {_PREFIX}DICOM{_DOT}PORT."
             )
-    settings = create_model("Environment", __base__=(pydantic_settings.BaseSettings, model))
+    settings = type("Environment", (pydantic_settings.BaseSettings, model), {})
     try:
         return pydantic_settings.EnvSettingsSource(
             settings, env_prefix=_PREFIX, env_nested_delimiter=_DOT
@@ -86,7 +88,7 @@ def _merged(under: Mapping[str, object], over: Mapping[str, object]) -> dict[str
 
 def _sentence(problem: ErrorDetails, model: type[Record]) -> str:
     # The name of a union's member, such as `literal['liver']`, is not part of the key.
-    path = [str(part) for part in problem["loc"] if "[" not in str(part)]
+    path = [str(part) for part in problem["loc"] if not _UNION_MEMBER.search(str(part))]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
         meant = get_close_matches(path[-1], _keys_under(model, path[:-1]), 1)

@@ -40,7 +40,8 @@ LOOPBACK = IPv4Address("127.0.0.1")
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 """0 takes any free port."""
-Days = Annotated[float, Field(ge=0)]
+Days = Annotated[float, Field(gt=0)]
+"""Not 0, which some would write for "never delete"."""
 LogLevel = Literal["debug", "info", "warning", "error"]
 
 

@@ -31,10 +31,9 @@ def worker_routes(
     leases: Leases, objects: ObjectStore, trail: Trail, analysis: AnalysisSettings
 ) -> FastAPI:
     app = FastAPI(
-        openapi_url=None,
-        exception_handlers=dict.fromkeys(STORAGE_ERRORS, storage_failed)
-        | {NoLeaseError: _conflict},
+        openapi_url=None, exception_handlers=dict.fromkeys(STORAGE_ERRORS, storage_failed)
     )
+    app.add_exception_handler(NoLeaseError, _conflict)
 
     @app.post("/hello", dependencies=[Depends(_same_version)])
     def hello(request: Request, worker: WorkerIdentity) -> AnalysisSettings:
@@ -96,7 +95,7 @@ def _images(
         raise NoLeaseError from None
 
 
-async def _conflict(_request: Request, _error: NoLeaseError) -> Response:
+async def _conflict(_request: Request, _error: Exception) -> Response:
     return Response(status_code=status.HTTP_409_CONFLICT)
 
 

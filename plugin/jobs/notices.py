@@ -7,11 +7,11 @@ from io import BytesIO
 from sqlalchemy import select
 
 from petpacs.config.connections import Destination
-from petpacs.config.output import OutputSettings
+from petpacs.config.output import EarlierResult, OutputSettings
 from petpacs.config.selection.files import read_dicom
 from petpacs.dicom_sr.refusal import build_refusal
 from petpacs.plugin.delivery import outbox
-from petpacs.plugin.jobs.predecessors import NOTICE_MADE
+from petpacs.plugin.jobs.predecessors import NOTICE_MADE, earlier_results
 from petpacs.plugin.store import audit
 from petpacs.plugin.store.database import Database
 from petpacs.plugin.store.objects import ObjectStore, key_of
@@ -33,7 +33,9 @@ def post_notices(
     with database.read() as session:
         jobs = session.scalars(select(JobRow).where(JobRow.notice_due)).all()
     for job in jobs:
-        content = _notice(job, objects, output)
+        with database.read() as session:
+            supersedes = earlier_results(session, job.supersedes)
+        content = _notice(job, objects, output, supersedes)
         with objects.holding([key_of(content)] if content else []), database.write() as session:
             current = session.get_one(JobRow, job.id)
             if current.notice_due:
@@ -44,13 +46,15 @@ def post_notices(
     return _LOOK_SECONDS
 
 
-def _notice(job: JobRow, objects: ObjectStore, output: OutputSettings) -> bytes | None:
+def _notice(
+    job: JobRow, objects: ObjectStore, output: OutputSettings, supersedes: tuple[EarlierResult, ...]
+) -> bytes | None:
     assert job.refusal is not None
     assert job.identity_image_key is not None
     file = BytesIO()
     try:
         source = read_dicom(objects.path(job.identity_image_key)).header
-        build_refusal(job.id, job.refusal, source, output=output).save_as(
+        build_refusal(job.id, job.refusal, source, output=output, supersedes=supersedes).save_as(
             file, enforce_file_format=True
         )
     except Exception:  # The source is known to be bad input, and other notices are waiting.

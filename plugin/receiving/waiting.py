@@ -35,7 +35,7 @@ class _Announcing(Queue[Any]):
 def wait_instead_of_polling(event: Event) -> None:
     """A handler for EVT_CONN_OPEN, which comes before the threads start."""
     dul, dimse = event.assoc.dul, event.assoc.dimse
-    dul._is_transport_event = _reader(event.assoc)  # type: ignore[method-assign, assignment]
+    dul._is_transport_event = _reader(event.assoc)  # type: ignore[method-assign]
 
     requested, take = threading.Event(), dimse.get_msg
     dimse.msg_queue, dul.to_user_queue = _Announcing(requested), _Announcing(requested)
@@ -54,6 +54,7 @@ def _reader(association: Association) -> Callable[[], bool]:
     dul, answered = association.dul, threading.Event()
     assert dul.socket is not None
     connection, read = dul.socket.socket, dul._is_transport_event
+    assert connection is not None
     answered.set()
     association.bind(evt.EVT_DIMSE_RECV, lambda _: answered.clear())
     dul.to_provider_queue = _Announcing(answered)

@@ -82,7 +82,7 @@ def test_settings_made_in_code_ignore_the_environment(monkeypatch):
         ("[worker]\ndevice = 'gpu'", "worker.device: "),
         ("[worker]\ntoken = { path = 'secret' }", "worker.token: write { env"),
         ("[worker]\ngateway_url = 'https://u:secret@a'", "no user or password"),
-        ("[retention]\nkeep_days = -1", "retention.keep_days: "),
+        ("[retention]\nkeep_days = 0", "retention.keep_days: Input should be greater than 0"),
         ("port 104", "line 1"),
     ],
 )

@@ -82,7 +82,7 @@ def test_jobs_survive_ctrl_c_and_kill_and_no_patient_is_logged(tmp_path):
 def test_two_workers_that_share_no_folder_with_the_gateway_split_a_queue_over_tls(tmp_path):
     script, authority = Script(tmp_path), Authority(tmp_path / "certificates")
     server, caller = authority.issue("server"), authority.issue("caller")
-    (scratch := tmp_path / "scratch" / "petpacs-worker-killed").mkdir(parents=True)
+    (scratch := tmp_path / "scratch" / "petpacs-scratch-tmpkilled").mkdir(parents=True)
     with running_tls_redis(server) as broker_url, Pacs() as pacs:
         settings = quick_settings(
             tmp_path,

@@ -22,6 +22,7 @@ _LOAD_LIMIT_SECONDS = 1800
 class Child:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
+        self._unsent: Assignment | None = None
         self._start(None)
 
     def wait_until_ready(self, stopping: threading.Event) -> None:
@@ -72,7 +73,7 @@ class Child:
 
     def _start(self, device: str | None) -> None:
         self._is_ready = False
-        self._unsent: Assignment | None = None
+        self._unsent = None
         self._pipe, far_end = multiprocessing.Pipe()
         with far_end:
             self._process = spawn(partial(self._analysis.serve, far_end, device))

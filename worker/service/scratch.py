@@ -8,14 +8,14 @@ from pathlib import Path
 
 from petpacs.config.locks import locked
 
-_PREFIX = "petpacs-worker-"
+_PREFIX = "petpacs-scratch-"
 
 
 @contextmanager
 def scratch_folder(parent: Path | None) -> Iterator[Path]:
     """Also removes those of killed workers, whose locks the kernel has dropped."""
     new = Path(tempfile.mkdtemp(dir=parent))
-    for other in new.parent.glob(f"{_PREFIX}*"):
+    for other in new.parent.glob(f"{_PREFIX}tmp*"):
         with suppress(OSError), locked(other):
             shutil.rmtree(other)
     with locked(new):
