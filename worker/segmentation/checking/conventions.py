@@ -111,10 +111,11 @@ class Contest:
 
     def _classes(self, rival: Rival, case: Case) -> NDArray[np.intp]:
         try:
-            return case.probabilities(replace(self._model, manifest=rival.manifest)).argmax(axis=1)
+            probabilities = case.probabilities(replace(self._model, manifest=rival.manifest))
         except ModelError:
             # A CT in the PET's place can overflow half precision. That rival has lost.
             return np.zeros(len(case.hot), np.intp)
+        return np.asarray(probabilities.argmax(axis=1))
 
     def _is_proven(self, rival: Rival) -> bool:
         gains = np.subtract(rival.scores, self._scores)
