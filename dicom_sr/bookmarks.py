@@ -35,9 +35,8 @@ def build_bookmarks(origin: Origin, findings: Findings, pet: PetReference) -> Da
 
 def _bookmark(origin: Origin, lesion: Lesion, pet: PetReference) -> Bookmark:
     on, (row, column) = pet.locate(lesion.hottest_lps_mm)
-    source = hd.sr.SourceImageForRegion(
-        on.image.SOPClassUID, on.image.SOPInstanceUID, on.frame_number and [on.frame_number]
-    )
+    frames = [on.frame_number] if on.frame_number else None
+    source = hd.sr.SourceImageForRegion(on.image.SOPClassUID, on.image.SOPInstanceUID, frames)
     # These coordinates start at the first pixel's corner, not at its centre.
     point = hd.sr.ImageRegion("POINT", np.array([[column, row]]) + 0.5, source)
     bookmark = Bookmark(

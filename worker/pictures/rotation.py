@@ -83,7 +83,9 @@ def _half_turn(
     suv: Volume[np.float32], body_mm: NDArray[np.float64], black_suv: float
 ) -> Iterator[Mip]:
     """Each upright line of voxels falls whole on one column, which makes a view very cheap."""
-    grid, centre_mm = suv.grid, body_mm.mean(axis=0)
+    grid = suv.grid
+    # About a line of voxels: between two, rounding would leave every other column empty.
+    centre_mm = grid.to_patient(np.rint(grid.to_index(body_mm.mean(axis=0))))
     at = np.indices((1, *grid.shape[1:])).reshape(3, -1).T
     lines_mm = grid.to_patient(at)
     in_body = ((body_mm[0] <= lines_mm) & (lines_mm <= body_mm[1]))[:, :2].all(axis=1)

@@ -64,3 +64,16 @@ def test_a_lesion_in_front_lies_toward_the_mark_of_the_front():
 
     from_the_left, from_the_right = (across_px(frames[n], (0, 0, 0)).mean() for n in (8, 24))
     assert from_the_left + 50 < frames[0].width / 2 < from_the_right - 50
+
+
+@pytest.mark.parametrize(
+    ("side", "spacing_mm"), [(40, (8, 8, 8)), (41, (8, 8, 8)), (40, (8, 5, 8))]
+)
+def test_an_even_body_has_no_stripes_from_any_side(side, spacing_mm):
+    suv, labels = blank(centred_grid((10, side, side), spacing_mm), background_suv=2)
+    burden = burden_of(suv, labels)
+
+    frames = draw_rotation(findings_of(burden), Scene.of(suv, burden.regions), suv)
+
+    for frame in frames:
+        assert (np.asarray(frame)[90, 130:270] == 170).all()
