@@ -2,7 +2,8 @@
 
 from typer import Exit
 
-from petpacs.cli.options import BrokerOption, ConfigOption, DataDirOption, DeviceOption
+from petpacs.cli.options import BrokerOption, ConfigOption, DataDirOption
+from petpacs.cli.worker import DevicesOption, device_flags
 
 _STYLES = {"ok": "green", "warning": "yellow", "FAILED": "bold red"}
 
@@ -11,7 +12,7 @@ def doctor(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
     broker_url: BrokerOption = None,
-    device: DeviceOption = None,
+    device: DevicesOption = None,
 ) -> None:
     """Check the disk, broker, device, models and each archive. It sends no object."""
     from rich.table import Column, Table
@@ -22,7 +23,7 @@ def doctor(
     from petpacs.cli.terminal import console
     from petpacs.config.settings import load_settings
 
-    flags = {"data_dir": data_dir, "broker_url": broker_url, "worker.device": device}
+    flags = {"data_dir": data_dir, "broker_url": broker_url, **device_flags(device)}
     settings = load_settings(config, flags)
     verdicts = check_all(settings)
 

@@ -13,13 +13,15 @@ Check = Callable[[Settings], Verdict]
 
 
 def check_all(settings: Settings) -> list[tuple[str, Verdict]]:
-    """All at once, so that several dead archives cost one time-out."""
-    checks = _checks(settings)
-    with ThreadPoolExecutor(len(checks)) as pool:
-        return list(zip(checks, pool.map(partial(_run, settings), checks.values()), strict=True))
+    """The archives are called meanwhile and all at once, so that dead ones cost one time-out."""
+    run, calls = partial(_run, settings), _archive_checks(settings)
+    with ThreadPoolExecutor(max(len(calls), 1)) as pool:
+        answers = pool.map(run, calls.values())
+        own = [(subject, run(check)) for subject, check in _own_checks(settings).items()]
+        return [*own, *zip(calls, answers, strict=True)]
 
 
-def _checks(settings: Settings) -> dict[str, Check]:
+def _own_checks(settings: Settings) -> dict[str, Check]:
     worker: dict[str, Check] = {"Device": machine.device, "Models": machine.models}
     if settings.worker.gateway_url:
         return {"Gateway": machine.gateway, "Broker": machine.broker, **worker}
@@ -28,6 +30,13 @@ def _checks(settings: Settings) -> dict[str, Check]:
         checks["Certificates"] = machine.certificates
     if settings.worker.local:
         checks |= worker
+    return checks
+
+
+def _archive_checks(settings: Settings) -> dict[str, Check]:
+    if settings.worker.gateway_url:
+        return {}
+    checks: dict[str, Check] = {}
     if settings.delivery.shadow or not settings.destinations:
         checks["Results"] = archives.nothing_is_sent
     for name in settings.destinations:

@@ -74,14 +74,13 @@ def device(settings: Settings) -> Verdict:
 
     from petpacs.worker.segmentation.device import Device
 
-    wanted = settings.worker.device
-    names = wanted.split(",")
-    if wanted == "all":
-        names = [f"cuda:{index}" for index in range(max(torch.cuda.device_count(), 1))]
+    names = settings.worker.devices or (settings.worker.device,)
+    if names == "all":
+        names = tuple(f"cuda:{index}" for index in range(max(torch.cuda.device_count(), 1)))
     seen = []
     for one in map(Device.named, names):
         if one.place.type == "cpu":
-            if wanted == "auto":
+            if "auto" in names:
                 return Verdict(Health.WARNING, f"No GPU was found, so studies run on the {one}.")
             seen.append(str(one))
             continue
@@ -97,9 +96,14 @@ def device(settings: Settings) -> Verdict:
 
 def models(settings: Settings) -> Verdict:
     from petpacs.worker.segmentation.library import models_in_use
+    from petpacs.worker.subtype import library as subtypes
+    from petpacs.worker.subtype.folder import read_card
 
     use = models_in_use(settings.analysis)
     lines = [f"{line}." for line in use.lines]
+    card = read_card(subtypes.choose(settings.analysis.subtype_model))
+    training = ", trained on simulated scans" if card.simulated else ""
+    lines.append(f"Lymphoma subtype: {subtypes.full_name(card)}{training}.")
     if use.advice:
         return Verdict(Health.WARNING, "\n".join([*lines, use.advice]))
     return Verdict(Health.OK, "\n".join(lines))
