@@ -9,10 +9,13 @@ PATIENCE_SECONDS = 120
 def wait_for(condition):
     """The condition's first true value. The limit only ends a test that would hang."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (value := condition()):
+    while True:
+        started = time.monotonic()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return value
+        # A costly condition must not take the CPU from what it waits for.
+        time.sleep(min(max(0.05, 3 * (time.monotonic() - started)), 2))
 
 
 def free_port():
