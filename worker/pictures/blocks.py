@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw
-from PIL.ImageFont import FreeTypeFont
 
-from petpacs.dicom_sr.font import font, font_for, wrap
+from petpacs.dicom_sr.font import font_for, wrap
 from petpacs.dicom_sr.palette import Rgb
 
 BACKGROUND: Rgb = (16, 18, 21)
@@ -23,10 +22,6 @@ class Style:
     size_px: int
     colour: Rgb = BRIGHT
     bold: bool = False
-
-    @property
-    def face(self) -> FreeTypeFont:
-        return font(self.size_px, self.bold)
 
     @property
     def line_px(self) -> int:
