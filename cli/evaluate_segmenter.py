@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from petpacs.training.segmenter.evaluation.evaluate import Evaluation
     from petpacs.worker.segmentation.models import Model, Segmenters
 
-_SHOWN = ("Dice", "Surface Dice", "False positive, mL", "False negative, mL")
+_SHOWN = ("Dice", "False positive, mL", "False negative, mL")
 
 
 def segmenter(
@@ -90,7 +90,9 @@ def _show(evaluation: "Evaluation") -> None:
     out = console()
     for group, rows in groupby(summary(evaluation), key=lambda row: row["Cases"]):
         out.print(f"{'Simulated ' * evaluation.simulated}{group}", style="bold")
-        columns = (Column(header.replace(" ", "\n", 1), justify="right") for header in _SHOWN)
+        columns = (
+            Column(header.replace(" ", "\n", 1), justify="right", no_wrap=True) for header in _SHOWN
+        )
         printed = Printed(Column(no_wrap=True), *columns, box=None)
         for cells in Table(
             [{key: row[key] for key in ("Method", *_SHOWN)} for row in rows]

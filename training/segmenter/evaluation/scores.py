@@ -1,14 +1,17 @@
 """The DEEP-PSMA challenge's scores for one case. Each is defined for empty masks too."""
 
 from dataclasses import dataclass
+from itertools import product
 
-import cc3d
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from petpacs.worker.images.volume import Volume
 
-_CONNECTIVITY = 18
+# One of each opposite pair of the 18 neighbours that share a face or an edge.
+_STEPS = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0) and 0 in step]
 
 Indices = NDArray[np.intp]
 
@@ -47,9 +50,7 @@ class Outline:
         mask = np.ascontiguousarray(mask)
         self.voxels = np.flatnonzero(mask)
         """As flat indices, in order. Tumour is sparse, so all else works on these."""
-        self._lesions = cc3d.connected_components(mask, connectivity=_CONNECTIVITY).ravel()[
-            self.voxels
-        ]
+        self._lesions = _lesions(mask, self.voxels)
         self._sizes = np.bincount(self._lesions)
         self.lesion_count = int(np.count_nonzero(self._sizes))
         self.surface = _surface(mask, self.voxels)
@@ -84,6 +85,21 @@ def score(predicted: Outline, truth: Outline, suv: Volume[np.float32]) -> Scores
 def _dice(one: Indices, other: Indices) -> float:
     total = len(one) + len(other)
     return 2 * len(np.intersect1d(one, other, assume_unique=True)) / total if total else 1.0
+
+
+def _lesions(mask: NDArray[np.bool_], voxels: Indices) -> Indices:
+    """Each voxel's lesion. Labelling the whole volume would take most of the scoring's time."""
+    positions = np.column_stack(np.unravel_index(voxels, mask.shape))
+    links = []
+    for step in _STEPS:
+        moved = positions + step
+        own = np.flatnonzero(((moved >= 0) & (moved < mask.shape)).all(axis=1))
+        own = own[mask[*moved[own].T]]
+        neighbours = np.ravel_multi_index(tuple(moved[own].T), mask.shape)
+        links.append((own, np.searchsorted(voxels, neighbours)))
+    ends = np.hstack(links)
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(voxels),) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def _surface(mask: NDArray[np.bool_], voxels: Indices) -> Indices:
