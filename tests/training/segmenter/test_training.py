@@ -185,6 +185,7 @@ def test_the_installed_model_is_served_once_it_is_chosen(run, tmp_path, monkeypa
     ):
         # With the CT first, no job can start without it.
         send(server.dicom_port, sorted(images, key=lambda image: image.Modality))
+        server.wait_for_log("running: on worker")
         (seg,) = wait_for(
             lambda: [each for each in pacs.stored if each.SOPClassUID == SegmentationStorage]
         )
