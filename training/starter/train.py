@@ -104,7 +104,9 @@ def _write_description(folder: Path) -> Plan:
             for tissue in Tissue
             if tissue not in (Tissue.BACKGROUND, Tissue.LESION)
         },
-        refinement=ByRegion(bladder_label=Tissue.BLADDER, smallest_lesion_ml=0.3),
+        refinement=ByRegion(
+            bladder_label=Tissue.BLADDER, smallest_lesion_ml=0.3, small_lesion_ml=2
+        ),
     )
     manifest.save(folder / MANIFEST_NAME)
     return Plan.read(folder, CONFIGURATION)

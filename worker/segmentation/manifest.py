@@ -41,6 +41,8 @@ class ByRegion(Record):
     """Urine is well mixed, so a much fainter hill with this label is something else."""
     smallest_lesion_ml: NonNegativeFloat = 0
     """Anything smaller is uncertain: one speck of noise far from a tumour would set Dmax."""
+    small_lesion_ml: NonNegativeFloat = 0
+    """Anything smaller is a lesion only if the model is nearly sure of it."""
     core_share: Annotated[float, Field(ge=0, lt=1)] = 0
     """Only voxels from this share of a hill's summit vote: many models outline just the core."""
 

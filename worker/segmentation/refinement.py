@@ -16,8 +16,10 @@ Indices = NDArray[np.intp]
 Probabilities = Callable[[Indices], NDArray[np.float32]]
 
 _LESION_PROBABILITY = 0.5
+_SMALL_LESION_PROBABILITY = 0.8
 # A false candidate costs the reader a glance, but a hidden tumour may never be seen.
 _PHYSIOLOGICAL_PROBABILITY = 0.9
+_NO_DOUBT_PROBABILITY = 0.01
 _SUSPECT_PROBABILITY = 0.25
 _FAINTEST_URINE = 0.7
 """As a share of the hottest."""
@@ -32,8 +34,7 @@ def refine(
         lesion, physiological = _by_growth(suv.grid, hot, probabilities, manifest, distance_mm)
     else:
         rule = manifest.refinement
-        lesion, physiological = _by_region(suv.voxels, hot, probabilities(hot), manifest, rule)
-        lesion[lesion] = _sizes_ml(suv.grid, hot[lesion]) >= rule.smallest_lesion_ml
+        lesion, physiological = _by_region(suv, hot, probabilities(hot), manifest, rule)
     labels = np.select(
         [lesion, physiological], [Label.LESION, Label.PHYSIOLOGICAL], Label.UNCERTAIN
     )
@@ -65,35 +66,49 @@ def _within(grid: Grid, voxels: Indices, distance_mm: float) -> Indices:
 
 
 def _by_region(
-    suv: NDArray[np.float32],
+    suv: Volume[np.float32],
     hot: Indices,
     probabilities: NDArray[np.float32],
     manifest: Manifest,
     rule: ByRegion,
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    hills, heights = _hills(suv, hot), suv[*hot.T]
+    hills, heights = _hills(suv.voxels, hot), suv.voxels[*hot.T]
     votes = heights * (heights >= rule.core_share * heights[hills])
 
     def hill_mean(values: NDArray[np.float32]) -> NDArray[np.float64]:
         return np.bincount(hills, values * votes)[hills] / np.bincount(hills, votes)[hills]
 
     of_lesion = probabilities[:, manifest.lesion_label]
-    of_organs = probabilities[:, list(manifest.physiological_labels)].sum(axis=1)
-    lesion = hill_mean(of_lesion) >= _LESION_PROBABILITY
+    hill_lesion = hill_mean(of_lesion)
+    lesion = hill_lesion >= _LESION_PROBABILITY
+    lesion[lesion] = _convincing(suv.grid, hot[lesion], hill_lesion[lesion], rule)
+
+    hill_organs = hill_mean(probabilities[:, list(manifest.physiological_labels)].sum(axis=1))
+    # An organ's rim is partly background to the model, which is no reason to suspect it.
+    physiological = (hill_organs >= _PHYSIOLOGICAL_PROBABILITY) | (
+        (hill_organs >= 0.5) & (hill_lesion <= _NO_DOUBT_PROBABILITY * hill_organs)
+    )
     # A tumour on the flank of a hotter organ has no summit of its own, and must still show.
     suspect = of_lesion >= _SUSPECT_PROBABILITY
     if rule.bladder_label is not None:
         urine = hill_mean(probabilities[:, rule.bladder_label]) >= 0.5
         suspect |= urine & (heights[hills] < _FAINTEST_URINE * heights[urine].max(initial=0))
-    return lesion, (hill_mean(of_organs) >= _PHYSIOLOGICAL_PROBABILITY) & ~suspect
+    return lesion, physiological & ~suspect
 
 
-def _sizes_ml(grid: Grid, voxels: Indices) -> NDArray[np.float64]:
-    """For each voxel, the volume of the connected part that it belongs to."""
+def _convincing(
+    grid: Grid, voxels: Indices, probabilities: NDArray[np.float64], rule: ByRegion
+) -> NDArray[np.bool_]:
+    """For each voxel, whether its connected part is large or likely enough to count as a lesion."""
     mask = np.zeros(grid.shape, dtype=bool)
     mask[*voxels.T] = True
     parts = cc3d.connected_components(mask, connectivity=18)[*voxels.T]
-    return np.asarray(np.bincount(parts)[parts] * grid.voxel_ml)
+    counts = np.bincount(parts)[parts]
+    sizes_ml = counts * grid.voxel_ml
+    likely = np.bincount(parts, probabilities)[parts] / counts >= _SMALL_LESION_PROBABILITY
+    return np.asarray(
+        sizes_ml >= np.maximum(rule.smallest_lesion_ml, ~likely * rule.small_lesion_ml)
+    )
 
 
 def _hills(suv: NDArray[np.float32], hot: Indices) -> Indices:

@@ -90,3 +90,21 @@ def test_a_much_fainter_hill_beside_the_bladder_is_not_taken_for_urine():
 def test_a_speck_is_uncertain_but_not_dropped():
     # Each voxel holds 0.024 mL.
     assert along_a_line([4, 1, 4, 6, 4], [1] * 5, smallest_lesion_ml=0.05) == "U.LLL"
+
+
+def test_a_small_lesion_needs_more_confidence_than_a_large_one():
+    suv, of_lesion = [4, 1, 4, 1, 4, 6, 4], [0.6, 0, 0.9, 0, 0.6, 0.6, 0.6]
+    assert along_a_line(suv, of_lesion, small_lesion_ml=0.05) == "U.L.LLL"
+
+
+@pytest.mark.parametrize(
+    ("background", "lesion", "organ", "label"),
+    [
+        (0.3, 0.001, 0.699, Label.PHYSIOLOGICAL),
+        (0.3, 0.05, 0.65, Label.UNCERTAIN),
+        (0.7, 0.001, 0.299, Label.UNCERTAIN),
+    ],
+)
+def test_an_organs_rim_is_excluded_only_if_tumour_is_ruled_out(background, lesion, organ, label):
+    probabilities = np.array([[[[background, lesion, organ]]]])
+    assert refined(np.full((1, 1, 1), 5), probabilities, ByRegion()).item() == label
