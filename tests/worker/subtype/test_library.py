@@ -1,8 +1,11 @@
+import hashlib
+import json
 import os
 import shutil
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from petpacs.config.errors import ModelError
 from petpacs.worker.subtype.folder import (
@@ -77,6 +80,26 @@ def test_a_model_may_be_given_another_name_and_version(tmp_path):
     edit_json(folder / CARD_FILE, lambda card: card.update(name="other", version="2"))
 
     assert install(folder).name == "other@2"
+
+
+def test_a_folder_of_the_first_release_opens_with_its_fingerprint(tmp_path):
+    def as_released(card):
+        del card["architecture"]["focus"]
+        for scale in card["normalisation"]["scales"].values():
+            del scale["logarithmic"]
+
+    folder = tiny_subtype_model(tmp_path / "old")
+    expected = read_model(folder).card
+    edit_json(folder / CARD_FILE, as_released)
+    save_file(load_file(folder / WEIGHTS_FILE), weights := tmp_path / WEIGHTS_FILE)
+    sha256 = hashlib.sha256(weights.replace(folder / WEIGHTS_FILE).read_bytes()).hexdigest()
+    (folder / CHECKSUM_FILE).write_text(sha256)
+
+    model = read_model(install(folder))
+
+    assert model.card == expected
+    card = json.dumps(json.loads((folder / CARD_FILE).read_text()), separators=(",", ":"))
+    assert model.fingerprint == hashlib.sha256((sha256 + card).encode()).hexdigest()
 
 
 def with_nan(folder):
