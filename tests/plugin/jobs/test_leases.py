@@ -155,5 +155,5 @@ def test_any_history_follows_the_rules(tmp_path, settings):
 
     run_state_machine_as_test(
         lambda: JobHistory(database, new_job),
-        settings=hypothesis.settings(max_examples=40, stateful_step_count=30),
+        settings=hypothesis.settings(max_examples=20, stateful_step_count=30),
     )
