@@ -55,13 +55,13 @@ class Trainer:
 
         normalisation = Normalisation.fit([each.values for each in groups[Part.TRAINING]])
         networks, cards, trials = {}, {}, []
-        for step in Step:
+        for number, step in enumerate(Step):
             examples = {
                 part: Examples.of(on_either_side(group, step), step, architecture, normalisation)
                 for part, group in groups.items()
             }
             if recipe.shuffle_labels:
-                rng = np.random.default_rng([recipe.seed, recipe.shuffle_seed, len(networks)])
+                rng = np.random.default_rng([recipe.seed, recipe.shuffle_seed, number])
                 for part in (Part.TRAINING, Part.VALIDATION):
                     examples[part] = examples[part].with_shuffled_labels(rng)
             grid = [tuned.chosen(step).point] if tuned else recipe.grid
