@@ -16,7 +16,9 @@ def test_the_demo_returns_both_burdens_and_a_subtype(tmp_path):
     fdg, psma = (json.loads((out / name / "result.json").read_text()) for name in ("fdg", "psma"))
     everyones = {"seg", "sr", "bookmarks", "summary", "excluded", "lesions", "mip"}
     assert {ObjectKind.of_file(path.name) for path in out.glob("psma/*.dcm")} == everyones
-    assert {ObjectKind.of_file(path.name) for path in out.glob("fdg/*.dcm")} == everyones | {"subtype"}
+    assert {ObjectKind.of_file(path.name) for path in out.glob("fdg/*.dcm")} == everyones | {
+        "subtype"
+    }
     assert min(fdg["total"]["volume_ml"], psma["total"]["volume_ml"]) > 10
     assert psma["subtype"]["status"] == "not_assessed"
 
