@@ -17,8 +17,10 @@ demo: install
 	$(BIN)/petpacs demo
 
 # One thread each, because torch's idle threads spin and would starve the other tests.
+# xdist would leave the files with few tests, which are the slowest, until last.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+		--no-loadscope-reorder $(PYTEST_FLAGS)
 
 check: install build/tree/petpacs
 	$(BIN)/ruff check .

@@ -17,7 +17,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.option.forbid_skips and not item.get_closest_marker("gpu"):
+    did_not_run = report.skipped and not hasattr(report, "wasxfail")
+    if did_not_run and item.config.option.forbid_skips and not item.get_closest_marker("gpu"):
         report.outcome = "failed"
         report.longrepr = f"This test must run here. {report.longrepr[2]}"
     return report

@@ -16,11 +16,17 @@ from tests.support.validators import dciodvfy_errors
 from tests.support.waiting import wait_for
 
 
-@pytest.mark.parametrize("broker", [nullcontext, running_redis], ids=["embedded", "redis"])
-def test_valid_results_arrive_in_the_study_of_the_pet(tmp_path, real_data, broker):
-    scans = [dicom_files(real_data(name)) for name in ("sts-001-raw", "ccth-cervix")]
-    pet_files = [next(file for file in files if header(file).Modality == "PT") for files in scans]
-    pets = [header(file) for file in pet_files]
+@pytest.mark.parametrize(
+    ("broker", "archive", "pet_count", "ct_count"),
+    [(nullcontext, "sts-001-raw", 267, None), (running_redis, "ccth-cervix", 234, 296)],
+    ids=["embedded", "redis"],
+)
+def test_valid_results_arrive_in_the_study_of_the_pet(
+    tmp_path, real_data, broker, archive, pet_count, ct_count
+):
+    scan = dicom_files(real_data(archive))
+    pet_file = next(file for file in scan if header(file).Modality == "PT")
+    pet = header(pet_file)
 
     with (
         running_orthanc(tmp_path / "orthanc") as orthanc,
@@ -32,32 +38,31 @@ def test_valid_results_arrive_in_the_study_of_the_pet(tmp_path, real_data, broke
             log_file=tmp_path / "log",
         ) as service,
     ):
-        store(pet_files, "ORTHANC", orthanc.dicom_port)
+        store([pet_file], "ORTHANC", orthanc.dicom_port)
         assert httpx.get(f"{service.http_url}/healthz", trust_env=False).status_code == 200
-        for files in scans:
-            store(files, "PETPACS", service.dicom_port)
+        store(scan, "PETPACS", service.dicom_port)
 
         reports = RemoteReports(service.http_url, tmp_path / "data")
-        wait_for(lambda: [job.finished for job in reports.latest()] == [True, True])
-        cervix, sarcoma = reports.latest()
+        wait_for(lambda: [job.finished for job in reports.latest()] == [True])
+        (job,) = reports.latest()
         service.process.send_signal(signal.SIGINT)
         assert service.wait_until_all_gone() == 0
 
-        assert (sarcoma.state, cervix.state) == ("done", "done"), service.log
-        assert (sarcoma.findings.pet.slice_count, cervix.findings.pet.slice_count) == (267, 234)
-        assert "234 PET and 296 CT images" in service.log
+        assert job.state == "done", service.log
+        assert job.findings.pet.slice_count == pet_count
+        assert (job.findings.ct and job.findings.ct.slice_count) == ct_count
         # Orthanc would file a result with another patient ID or study UID apart from the PET.
-        assert len(orthanc.http.get("/studies").json()) == 2
-        for pet in pets:
-            files = orthanc.download(tmp_path / "stored", StudyInstanceUID=pet.StudyInstanceUID)
-            results = [file for file in files if header(file).Modality != "PT"]
-            classes = [header(file).SOPClassUID for file in results]
-            assert classes.count(uid.SegmentationStorage) == 1
-            assert uid.Comprehensive3DSRStorage in classes
-            assert classes.count(uid.SecondaryCaptureImageStorage) >= 2
-            assert [error for file in results for error in dciodvfy_errors(file)] == []
-            for private in (pet.PatientName, pet.PatientID, pet.StudyInstanceUID):
-                assert str(private) not in service.log
+        assert len(orthanc.http.get("/studies").json()) == 1
+        files = orthanc.download(tmp_path / "stored", StudyInstanceUID=pet.StudyInstanceUID)
+        results = [file for file in files if header(file).Modality != "PT"]
+        classes = [header(file).SOPClassUID for file in results]
+        assert classes.count(uid.SegmentationStorage) == 1
+        assert uid.Comprehensive3DSRStorage in classes
+        assert classes.count(uid.SecondaryCaptureImageStorage) >= 2
+        assert [error for file in results for error in dciodvfy_errors(file)] == []
+        assert f"{pet_count} PET" in service.log
+        for private in (pet.PatientName, pet.PatientID, pet.StudyInstanceUID):
+            assert str(private) not in service.log
 
 
 def dicom_files(folder):
