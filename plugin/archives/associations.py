@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
+from pynetdicom.pdu import A_ASSOCIATE_RJ
 from pynetdicom.presentation import PresentationContext
 
 from petpacs.config.errors import SettingsError
@@ -25,6 +26,8 @@ def associate(
     """If the peer accepts none of the contexts, the association that this gives has ended."""
     handshake_errors: list[ssl.SSLError] = []
     connections: list[evt.Event] = []
+    answers: list[evt.Event] = []
+    note_answer = answers.append
     tls_args = (_context(tls, handshake_errors), address.host) if tls else None
     try:
         association = ae.associate(
@@ -35,14 +38,18 @@ def associate(
             tls_args=tls_args,
             evt_handlers=[
                 (evt.EVT_CONN_OPEN, tune, [MAX_REPLY_MB]),
+                (evt.EVT_CONN_OPEN, _keep_replies_for_the_caller),
                 (evt.EVT_CONN_OPEN, connections.append),
+                (evt.EVT_PDU_RECV, note_answer),
             ],
         )
     except OSError:
         raise OutOfReachError("its host name is unknown") from None
+    association.unbind(evt.EVT_PDU_RECV, note_answer)
     if association.accepted_contexts or association.rejected_contexts:
         return association
-    if association.is_rejected:
+    # `is_rejected` stays false if the peer hangs up before pynetdicom looks at its answer.
+    if any(isinstance(answer.pdu, A_ASSOCIATE_RJ) for answer in answers):
         raise OutOfReachError("it rejected the association; check the AE titles on both sides")
     if handshake_errors:
         raise tls_failure(handshake_errors[0])
@@ -51,6 +58,18 @@ def associate(
         suspect = "it accepts our client certificate" if tls else "it needs TLS"
         raise OutOfReachError(f"it connects but does not answer; check whether {suspect}")
     raise OutOfReachError("it does not answer")
+
+
+def _keep_replies_for_the_caller(event: evt.Event) -> None:
+    """pynetdicom's reactor polls for requests, and in a race takes a reply and drops it.
+
+    That can be one match of a query. We serve no requests here, so its polls find nothing.
+    """
+    dimse = event.assoc.dimse
+    wait_for_message = dimse.get_msg
+    dimse.get_msg = (  # type: ignore[method-assign]
+        lambda block=False: wait_for_message(block) if block else (None, None)
+    )
 
 
 def _context(tls: TlsSettings, errors: list[ssl.SSLError]) -> ssl.SSLContext:
