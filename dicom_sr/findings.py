@@ -70,6 +70,11 @@ class LiverReference(Record):
     centre_lps_mm: PointLps
     diameter_mm: float
 
+    @property
+    def threshold_suv(self) -> float:
+        """The liver rule."""
+        return self.suv_mean + 2 * self.suv_sd
+
 
 class Totals(Record):
     """Over the lesions that are not uncertain. A value is None where too few lesions define it."""

@@ -19,7 +19,7 @@ _LESION_PROBABILITY = 0.5
 _SMALL_LESION_PROBABILITY = 0.8
 # A false candidate costs the reader a glance, but a hidden tumour may never be seen.
 _PHYSIOLOGICAL_PROBABILITY = 0.9
-_NO_DOUBT_PROBABILITY = 0.01
+_NO_DOUBT_ODDS = 0.01
 _SUSPECT_PROBABILITY = 0.25
 _FAINTEST_URINE = 0.7
 """As a share of the hottest."""
@@ -86,7 +86,7 @@ def _by_region(
     hill_organs = hill_mean(probabilities[:, list(manifest.physiological_labels)].sum(axis=1))
     # An organ's rim is partly background to the model, which is no reason to suspect it.
     physiological = (hill_organs >= _PHYSIOLOGICAL_PROBABILITY) | (
-        (hill_organs >= 0.5) & (hill_lesion <= _NO_DOUBT_PROBABILITY * hill_organs)
+        (hill_organs >= 0.5) & (hill_lesion <= _NO_DOUBT_ODDS * hill_organs)
     )
     # A tumour on the flank of a hotter organ has no summit of its own, and must still show.
     suspect = of_lesion >= _SUSPECT_PROBABILITY

@@ -127,4 +127,4 @@ def _threshold(rule: ThresholdRule, liver: LiverReference | None) -> tuple[float
             "The threshold depends on the liver, but no liver was found in the scan.",
             "Set a fixed threshold for this scan.",
         )
-    return liver.suv_mean + 2 * liver.suv_sd, "liver mean + 2 SD"
+    return liver.threshold_suv, "liver mean + 2 SD"

@@ -16,7 +16,7 @@ def write_case(scan: SimulatedScan, patient_folder: Path) -> None:
     threshold_suv = float(USUAL_THRESHOLDS[scan.tracer])
     liver = scan.tissues.holding(scan.tissues.voxels == Tissue.LIVER)
     if scan.tracer is Tracer.FDG and (reference := find_liver_reference(scan.suv, liver)):
-        threshold_suv = round(reference.suv_mean + 2 * reference.suv_sd, 3)
+        threshold_suv = round(reference.threshold_suv, 3)
     folder = patient_folder / scan.tracer.upper()
     volumes = {
         layout.PET: scan.suv,
